@@ -1,0 +1,78 @@
+"""Each command as a function. `options` are the command's flags, with `_` for `-`.
+
+Each returns the figures that the command prints, and raises `SkinrayError` where it would fail.
+"""
+
+from importlib import import_module
+from typing import Any
+
+from skinray import settings
+from skinray.settings import CommandSettings, PathArgument
+
+Path = PathArgument | None
+COMMANDS: dict[str, type[CommandSettings]] = {
+    "demo": settings.DemoSettings,
+    "score": settings.ScoreSettings,
+    "extract_features": settings.ExtractFeaturesSettings,
+    "train_segmenter": settings.TrainSegmenterSettings,
+    "train_classifier": settings.TrainClassifierSettings,
+    "evaluate": settings.EvaluateSettings,
+}
+
+
+def demo(run: Path = None, **options: Any) -> dict[str, Any]:
+    """Draw synthetic sample images, and score them with the default model."""
+    return call("demo", run=run, **options)
+
+
+def score(
+    input: Path = None,
+    run: Path = None,
+    *,
+    model: Path = None,
+    save_masks: bool | None = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """Give each photo a mask, features and a diagnosis."""
+    return call("score", input=input, run=run, model=model, save_masks=save_masks, **options)
+
+
+def extract_features(
+    input: Path = None,
+    run: Path = None,
+    *,
+    segmenter: Path = None,
+    backbone: str | None = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """Give each photo a mask and features, with no diagnosis."""
+    return call(
+        "extract_features", input=input, run=run, segmenter=segmenter, backbone=backbone, **options
+    )
+
+
+def train_segmenter(
+    input: Path = None, model: Path = None, *, masks: Path = None, **options: Any
+) -> dict[str, Any]:
+    """Train DeepLabv3+ on photos and their masks."""
+    return call("train_segmenter", input=input, model=model, masks=masks, **options)
+
+
+def train_classifier(
+    run: Path = None, model: Path = None, *, labels: Path = None, **options: Any
+) -> dict[str, Any]:
+    """Select from a run's features, and train and cross-validate classifiers on them."""
+    return call("train_classifier", run=run, model=model, labels=labels, **options)
+
+
+def evaluate(
+    run: Path = None, *, labels: Path = None, masks: Path = None, **options: Any
+) -> dict[str, Any]:
+    """Measure a run's diagnoses and masks against the truth."""
+    return call("evaluate", run=run, labels=labels, masks=masks, **options)
+
+
+def call(command: str, config: Path = None, **given: Any) -> dict[str, Any]:
+    checked = COMMANDS[command].load(config, **given)
+    # Late, so that no command waits for the libraries of another.
+    return import_module(f"skinray.workflows.{command}").run(checked)

@@ -1,0 +1,1 @@
+"""Classifiers stored as plain arrays, and how they are tested."""

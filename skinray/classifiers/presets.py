@@ -1,0 +1,99 @@
+"""Fitting the classifiers. Every class counts the same, however rare it is."""
+
+from collections.abc import Callable
+from itertools import combinations
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.svm import SVC
+
+from skinray.classifiers.fitted import Arrays, FittedClassifier, cubic_kernel
+from skinray.classifiers.folds import Fold
+
+_KERNEL_ROWS = 12_000  # up to here a kernel matrix fits in about a gigabyte, and is 10x faster
+
+
+def fit_calibrated(
+    preset: str, features: np.ndarray, labels: np.ndarray, selected: np.ndarray, folds: list[Fold]
+) -> tuple[FittedClassifier, np.ndarray]:
+    """Fit on all rows, and calibrate on held-out scores. Also gives the labels that those predict.
+
+    `labels` are 0 to n - 1, and each fold's training rows hold them all.
+    """
+    held = np.concatenate([test for _, test in folds])
+    scores = np.concatenate(
+        [fit(preset, features[a], labels[a], selected).scores(features[b]) for a, b in folds]
+    )
+    classifier = fit(preset, features, labels, selected)
+    spread = scores.std() or 1.0
+    weights, bias = _logistic_weights(scores / spread, labels[held], strength=0.1)
+    classifier.arrays.update(calibration_weights=weights / spread, calibration_bias=bias)
+    predicted = np.empty_like(labels)
+    predicted[held] = classifier.calibrate(scores).argmax(axis=1)
+    return classifier, predicted
+
+
+def fit(
+    preset: str, features: np.ndarray, labels: np.ndarray, selected: np.ndarray
+) -> FittedClassifier:
+    chosen = features[:, selected]
+    mean, deviation = standard_scale(chosen)
+    arrays = _FITTERS[preset]((chosen - mean) / deviation, labels)
+    return FittedClassifier(
+        preset, arrays | {"selected": selected, "mean": mean, "deviation": deviation}
+    )
+
+
+def standard_scale(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A feature that is constant, but for rounding, must not be blown up to matter."""
+    mean, deviation = features.mean(axis=0), features.std(axis=0)
+    return mean, np.where(deviation > 1e-5 * (1 + np.abs(mean)), deviation, 1)
+
+
+def _cubic_svm(x: np.ndarray, labels: np.ndarray) -> Arrays:
+    """One against one, as a column of weights for each pair of classes."""
+    pairs = list(combinations(range(labels.max() + 1), 2))
+    weights, bias = np.zeros((len(x), len(pairs)), np.float32), np.zeros(len(pairs))
+    class_weight = dict(enumerate(len(labels) / (np.bincount(labels) * (labels.max() + 1))))
+    for column, pair in enumerate(pairs):
+        rows = np.flatnonzero(np.isin(labels, pair))
+        options = {"C": 1, "class_weight": {label: class_weight[label] for label in pair}}
+        if len(rows) <= _KERNEL_ROWS:
+            svm = SVC(kernel="precomputed", **options).fit(
+                cubic_kernel(x[rows], x[rows]), labels[rows]
+            )
+        else:
+            svm = SVC(kernel="poly", degree=3, gamma="auto", coef0=1, **options)
+            svm.fit(x[rows], labels[rows])
+        weights[rows[svm.support_], column], bias[column] = svm.dual_coef_[0], svm.intercept_[0]
+    support = weights.any(axis=1)
+    return {"points": x[support], "weights": weights[support], "bias": bias}
+
+
+def _knn(x: np.ndarray, labels: np.ndarray) -> Arrays:
+    return {"points": x, "memberships": np.eye(labels.max() + 1, dtype=np.uint8)[labels]}
+
+
+def _logistic(x: np.ndarray, labels: np.ndarray) -> Arrays:
+    weights, bias = _logistic_weights(x, labels, strength=2 / x.shape[1])
+    return {"weights": weights, "bias": bias}
+
+
+def _logistic_weights(
+    x: np.ndarray, labels: np.ndarray, strength: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """A column for each class, even for two."""
+    model = LogisticRegression(C=strength, class_weight="balanced", max_iter=1000, tol=1e-3)
+    model.fit(x, labels)
+    weights, bias = model.coef_.T, model.intercept_
+    if len(model.classes_) == 2:
+        return np.hstack([-weights, weights]) / 2, np.hstack([-bias, bias]) / 2
+    return weights, bias
+
+
+_FITTERS: dict[str, Callable[[np.ndarray, np.ndarray], Arrays]] = {
+    "cubic-svm": _cubic_svm,
+    "weighted-knn": _knn,
+    "fine-knn": _knn,
+    "logistic": _logistic,
+}

@@ -1,0 +1,126 @@
+"""The training loop on Ray Train: workers, checkpoints and resume."""
+
+import logging
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import ray
+import ray.train
+import torch
+from ray.train.torch import TorchTrainer, get_device
+from ray.util.queue import Queue
+
+from skinray.distributed.experiments import experiment_storage
+from skinray.distributed.resources import Resources, check_fit, check_shared, use_gpus
+from skinray.environment import log
+from skinray.errors import UsageError
+from skinray.storage.location import Location
+from skinray.training.loop import Schedule, State, Task, Worker, train
+
+_STATE_FILE = "state.pt"
+_SMALLEST_BATCH = 2  # batch normalisation fails on one photo
+_USUAL_BATCH = 8  # and is poor below this
+# glibc would hand every large tensor back to the kernel, and fault it in again at the next step.
+_REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(1 << 30), "MALLOC_TRIM_THRESHOLD_": str(1 << 32)}
+
+
+def train_on_cluster(
+    task: Task, schedule: Schedule, checkpoints: Location, device: str, workers: int | None
+) -> State:
+    """The last state. Checkpoints found in `checkpoints` are carried on from."""
+    on_gpus = use_gpus(device)
+    now, most = Resources.now(), Resources.at_most()
+    check_fit(workers, *((most.gpus, "GPUs") if on_gpus else (most.cpus, "CPUs")))
+    if workers and schedule.batch_size < _SMALLEST_BATCH * workers:
+        raise UsageError(
+            f"{workers} workers need a batch size of at least {_SMALLEST_BATCH * workers}. "
+            "Raise --batch-size, or lower --workers"
+        )
+    present = now.gpus if on_gpus else now.cpus
+    workers = workers or max(1, min(present, schedule.batch_size // _USUAL_BATCH))
+    threads = _cores_each(workers, on_gpus)
+    check_shared(outputs=[checkpoints.parent])
+    logging.getLogger("ray.train").setLevel(logging.ERROR)
+    with _announcer(schedule.epochs) as news:
+        result = TorchTrainer(
+            _run_worker,
+            train_loop_config={
+                "task": ray.put(task),
+                "schedule": schedule,
+                "threads": threads,
+                "news": news,
+            },
+            scaling_config=ray.train.ScalingConfig(
+                num_workers=workers,
+                use_gpu=on_gpus,
+                resources_per_worker={"CPU": threads, "GPU": int(on_gpus)},
+            ),
+            run_config=ray.train.RunConfig(
+                **experiment_storage(checkpoints),
+                checkpoint_config=ray.train.CheckpointConfig(num_to_keep=2),
+                failure_config=ray.train.FailureConfig(max_failures=2),
+                worker_runtime_env={"env_vars": _REUSE_MEMORY},
+            ),
+        ).fit()
+    return _load(result.checkpoint)
+
+
+@contextmanager
+def _announcer(epochs: int) -> Iterator[Queue]:
+    """Log the epochs that a worker puts in the queue. Workers' own output is not shown."""
+    news = Queue(actor_options={"num_cpus": 0})
+
+    def announce() -> None:
+        with suppress(ray.exceptions.RayError):
+            while epoch := news.get():
+                text = "Epoch {epoch} of {epochs}: loss {loss:.4f}, validation {validation:.4f}"
+                log.info(text.format(epochs=epochs, **epoch))
+
+    listener = threading.Thread(target=announce, daemon=True)
+    listener.start()
+    try:
+        yield news
+    finally:
+        news.put(None)
+        listener.join()
+        news.shutdown(force=True)
+
+
+def _cores_each(workers: int, on_gpus: bool) -> int:
+    """As many as still let all the workers find room on the nodes that are up."""
+    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    for cores in range(8, 1, -1):
+        places = (
+            min(node.get("CPU", 0) // cores, node.get("GPU", 0) if on_gpus else workers)
+            for node in nodes
+        )
+        if sum(places) >= workers:
+            return cores
+    return 1
+
+
+def _run_worker(config: dict[str, Any]) -> None:
+    context = ray.train.get_context()
+    worker = Worker(
+        context.get_world_rank(), context.get_world_size(), get_device(), config["threads"]
+    )
+    checkpoint = ray.train.get_checkpoint()
+    resumed = _load(checkpoint) if checkpoint else None
+    for state in train(ray.get(config["task"]), config["schedule"], worker, resumed):
+        with tempfile.TemporaryDirectory() as folder:
+            saved = None
+            if worker.rank == 0:
+                torch.save(state, Path(folder, _STATE_FILE))
+                saved = ray.train.Checkpoint.from_directory(folder)
+            ray.train.report(state["history"][-1], saved)
+        if worker.rank == 0:
+            config["news"].put(state["history"][-1])
+
+
+def _load(checkpoint: ray.train.Checkpoint) -> State:
+    with checkpoint.as_directory() as folder:
+        return torch.load(Path(folder, _STATE_FILE), map_location="cpu", weights_only=True)

@@ -1,0 +1,36 @@
+"""Drawn stand-ins for dermoscopy photos, for the demo and for tests."""
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+_SKINS = ((226, 178, 164), (216, 165, 165), (208, 166, 140), (232, 196, 186))
+_PIGMENTS = {"even": (150, 98, 72), "mottled": (96, 62, 52), "red": (165, 55, 88)}
+KINDS = tuple(_PIGMENTS)
+
+
+def draw_lesion(
+    seed: int, kind: str = "even", width: int = 600, height: int = 450
+) -> tuple[np.ndarray, np.ndarray]:
+    """RGB pixels and the true boolean mask."""
+    rng = np.random.default_rng(seed)
+    rows, columns = np.mgrid[:height, :width].astype(np.float32)
+    x, y = columns / width - rng.uniform(0.42, 0.58), rows / height - rng.uniform(0.42, 0.58)
+    roughness = 0.12 if kind == "mottled" else 0.04
+    angle = np.arctan2(y, x)
+    waves = sum(
+        rng.normal(0, roughness / k) * np.cos(k * angle + rng.uniform(0, 7)) for k in range(2, 9)
+    )
+    depth = 1 + 2 * waves - np.hypot(x / rng.uniform(0.16, 0.26), y / rng.uniform(0.2, 0.32))
+    patches, grain = (_clouds(rng, width, height, cells) for cells in (9, 110))
+    cover = (0.4 + 6 * depth).clip(0, 1) * (0.88 + 0.07 * grain)
+    pigment = np.array(_PIGMENTS[kind]) * (1 + 2 * roughness * patches - 0.2 * depth)[..., None]
+    skin = np.array(_SKINS[rng.integers(len(_SKINS))]) * (1 + 0.012 * (patches + grain))[..., None]
+    light = 1 - 0.25 * (x**2 + y**2)
+    pixels = (skin + cover[..., None] * (pigment - skin)) * light[..., None]
+    return pixels.clip(0, 255).astype(np.uint8), depth > 0
+
+
+def _clouds(rng: Generator, width: int, height: int, cells: int) -> np.ndarray:
+    noise = rng.standard_normal((cells * 3 // 4, cells), np.float32)
+    return cv2.resize(noise, (width, height), interpolation=cv2.INTER_CUBIC)

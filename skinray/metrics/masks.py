@@ -1,0 +1,79 @@
+"""Masks against the truth: counts first, then named reductions."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+JACCARD_THRESHOLD = 0.65
+BOUNDARY_TOLERANCE = 0.0075  # of the diagonal
+
+
+class PixelCounts(NamedTuple):
+    true_positive: int
+    false_positive: int
+    false_negative: int
+    true_negative: int
+
+
+def count_pixels(predicted: np.ndarray, truth: np.ndarray) -> PixelCounts:
+    """Of two boolean masks of one shape."""
+    both, claimed, real = (int(np.count_nonzero(m)) for m in (predicted & truth, predicted, truth))
+    return PixelCounts(both, claimed - both, real - both, truth.size - claimed - real + both)
+
+
+def per_image(counts: np.ndarray) -> dict[str, np.ndarray]:
+    """From (images, 4) counts. A ratio with nothing to find, as empty against empty, is 1."""
+    tp, fp, fn, tn = counts.T
+    jaccard = _ratio(tp, tp + fp + fn)
+    return {
+        "jaccard": jaccard,
+        "dice": _ratio(2 * tp, 2 * tp + fp + fn),
+        "thresholded_jaccard": np.where(jaccard < JACCARD_THRESHOLD, 0, jaccard),
+        "pixel_accuracy": _ratio(tp + tn, tp + fp + fn + tn),
+        "pixel_sensitivity": _ratio(tp, tp + fn),
+        "pixel_specificity": _ratio(tn, tn + fp),
+    }
+
+
+def pooled(counts: np.ndarray) -> dict[str, float]:
+    """From one confusion matrix of all pixels, with the background as a class."""
+    tp, fp, fn, tn = counts.sum(axis=0)
+    hits, sizes = np.array([tp, tn]), np.array([tp + fn, tn + fp])
+    iou = _ratio(hits, hits + fp + fn)
+    return {
+        "global_accuracy": float(hits.sum() / sizes.sum()),
+        "mean_accuracy": float(_ratio(hits, sizes).mean()),
+        "mean_iou": float(iou.mean()),
+        "weighted_iou": float(np.average(iou, weights=sizes)),
+    }
+
+
+def boundary_f1(predicted: np.ndarray, truth: np.ndarray) -> float:
+    """Of Csurka et al. (2013), averaged over the outlines of the lesion and of the background."""
+    tolerance = BOUNDARY_TOLERANCE * float(np.hypot(*truth.shape))
+    pairs = ((predicted, truth), (~predicted, ~truth))
+    return float(np.mean([_outline_f1(_outline(a), _outline(b), tolerance) for a, b in pairs]))
+
+
+def _outline(mask: np.ndarray) -> np.ndarray:
+    """The frame's edge is no outline."""
+    cross = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+    return mask & (cv2.erode(mask.view(np.uint8), cross) == 0)
+
+
+def _outline_f1(one: np.ndarray, other: np.ndarray, tolerance: float) -> float:
+    if not (one.any() and other.any()):
+        return float(one.any() == other.any())
+    precision, recall = (
+        np.mean(
+            cv2.distanceTransform((~b).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)[a]
+            <= tolerance
+        )
+        for a, b in ((one, other), (other, one))
+    )
+    return float(2 * precision * recall / (precision + recall)) if precision + recall else 0.0
+
+
+def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    return np.divide(part, whole, out=np.ones(len(part)), where=whole > 0)

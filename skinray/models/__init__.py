@@ -1,0 +1,1 @@
+"""Model folders, and the three steps that score a photo."""

@@ -1,0 +1,1 @@
+"""Sources, decoding, labels and the run folder."""

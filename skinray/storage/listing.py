@@ -1,0 +1,137 @@
+"""Every form of INPUT, as one list of entries."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+from fsspec.utils import glob_translate
+
+from skinray.errors import UsageError
+from skinray.storage import archives, names
+from skinray.storage.entries import Entry, Reader
+from skinray.storage.location import FileInfo, LocalPath, Location
+from skinray.storage.store import Store
+from skinray.storage.tables import TABLE_ENDINGS, read_table
+
+_MAGIC = re.compile(r"[*?\[]")
+
+
+@dataclass
+class Listing:
+    root: str  # what a run is bound to
+    reader: Reader
+    entries: list[Entry] = field(default_factory=list)
+    skipped: list[tuple[str, str]] = field(default_factory=list)  # path, reason
+    unlisted: list[Entry] = field(default_factory=list)  # archives and folders that would not open
+
+    def add(self, entry: Entry, *, keep_prefix: bool = True) -> None:
+        """Take a file, or the members of an archive."""
+        if entry.problem and entry.problem.startswith("cannot list"):
+            self.unlisted.append(entry)
+        elif names.is_litter(entry.path):
+            self.skipped.append((entry.path, "operating-system litter"))
+        elif not archives.is_archive(entry.path):
+            self.entries.append(entry)
+        elif entry.member:
+            problem = "an archive inside an archive: unpack the outer one"
+            self.entries.append(entry._replace(problem=problem))
+        else:
+            prefix = entry.path + "/" if keep_prefix else ""
+            location = self.reader.store.below(self.reader.base, entry.file)
+            try:
+                for member in archives.members(location, entry):
+                    self.add(member._replace(path=prefix + names.printable(member.path)))
+            except archives.ArchiveError as error:
+                self.unlisted.append(entry._replace(stamp=None, problem=str(error)))
+
+
+def list_files(store: Store, source: str) -> Listing:
+    """All files of `source`, with unique paths. Nothing is yet known to be a photo."""
+    location = store.at(source)
+    try:
+        listing = _list(store, location)
+    except PermissionError as error:
+        raise UsageError(f"cannot read {location}: {error}. Check your access to it") from None
+    _set_aside_runs(listing)
+    _set_aside_repeats(listing)
+    return listing
+
+
+def _list(store: Store, location: Location) -> Listing:
+    root = os.path.realpath(location.url) if isinstance(location, LocalPath) else location.url
+    if info := location.info():
+        listing = Listing(root, Reader(store, location.parent))
+        if names.split_name(location.name)[1] in TABLE_ENDINGS:
+            _add_listed(listing, location)
+        else:
+            listing.add(_entry(info), keep_prefix=False)
+        return listing
+    files: Iterable[FileInfo]
+    if location.has_content():
+        base, files = location, location.walk()
+    elif magic := _MAGIC.search(location.url):
+        folder = location.url[: magic.start()].rpartition("/")[0]
+        base = store.at(folder or "/")
+        files = _matching(base, location.url[len(folder) + 1 :])
+    else:
+        raise UsageError(f"{location} does not exist, or is empty. Check the path")
+    listing = Listing(root, Reader(store, base))
+    for info in files:
+        listing.add(_entry(info))
+    return listing
+
+
+def _entry(info: FileInfo) -> Entry:
+    path = names.printable(info.name)
+    return Entry(path, info.name, info.size, info.stamp or None, None, info.problem)
+
+
+def _matching(base: Location, pattern: str) -> Iterator[FileInfo]:
+    """Files that match, or lie in a folder that does."""
+    matches = re.compile(f"{glob_translate(pattern)}|{glob_translate(pattern + '/**')}").match
+    return (info for info in base.walk() if matches(info.name))
+
+
+def _add_listed(listing: Listing, table_file: Location) -> None:
+    table = read_table(table_file, header_names={"path"})
+    if "path" not in table.columns:
+        raise UsageError(
+            f"{table_file} has no column called path, only: {', '.join(table.columns)}. "
+            "Give a list of photos under that name, or the folder that holds them"
+        )
+    store, base = listing.reader.store, listing.reader.base
+
+    def look_up(path: str) -> Entry:
+        for file in dict.fromkeys([path, path.replace("\\", "/")]):
+            if info := store.below(base, file).info():
+                return _entry(info._replace(name=file))
+        return Entry(path, path, 0, None, problem="cannot read the file: it does not exist")
+
+    paths = dict.fromkeys(path.removeprefix("./") for path in table.columns["path"] if path)
+    with ThreadPoolExecutor(32) as pool:
+        for entry in pool.map(look_up, paths):
+            listing.add(entry)
+
+
+def _set_aside_runs(listing: Listing) -> None:
+    """Masks that a run holds are not input, wherever that run lies."""
+    runs = {e.path.removesuffix("run.json") for e in listing.entries if e.path.endswith("run.json")}
+    lists = {e.path for e in listing.entries if e.path.endswith("skipped.csv")}
+    prefixes = tuple(run for run in runs if run + "skipped.csv" in lists and run[-1:] in "/")
+    if "" in prefixes:
+        raise UsageError(f"{listing.root} is a run folder. Give the folder that holds the photos")
+    if prefixes:
+        listing.entries = [e for e in listing.entries if not e.path.startswith(prefixes)]
+        listing.skipped = [item for item in listing.skipped if not item[0].startswith(prefixes)]
+        listing.skipped += [(prefix, "a run folder") for prefix in sorted(prefixes)]
+
+
+def _set_aside_repeats(listing: Listing) -> None:
+    """An archive can hold one name twice. As in unpacking it, the last one counts."""
+    last = {entry.path: entry for entry in listing.entries}
+    if len(last) < len(listing.entries):
+        reason = "a later member of the archive has the same name"
+        listing.skipped += [(e.path, reason) for e in listing.entries if last[e.path] is not e]
+        listing.entries = [entry for entry in listing.entries if last[entry.path] is entry]

@@ -1,0 +1,175 @@
+"""The training loop. It knows neither Ray nor what the network is for."""
+
+import math
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import cv2
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor, nn
+
+from skinray.errors import SkinrayError
+from skinray.networks.depthwise import speed_up_depthwise
+from skinray.networks.modules import weights_of
+
+Predict = Callable[[np.ndarray], np.ndarray]
+State = dict[str, Any]
+
+
+class Task(Protocol):
+    @property
+    def sampling_weights(self) -> np.ndarray: ...
+
+    @property
+    def validation_weights(self) -> np.ndarray: ...
+
+    def build(self) -> nn.Module: ...
+
+    def sample(self, index: int, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
+        """One augmented photo and its target."""
+
+    def loss(self, outputs: Tensor, targets: Tensor, /) -> Tensor: ...
+
+    def score(self, indices: np.ndarray, predict: Predict) -> np.ndarray:
+        """One figure for each of these validation photos. Higher is better."""
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: int
+    steps_per_epoch: int
+    batch_size: int  # over all workers
+    optimizer: str
+    learning_rate: float
+    weight_decay: float
+    seed: int
+
+
+@dataclass(frozen=True)
+class Worker:
+    rank: int
+    count: int
+    device: torch.device
+    threads: int
+
+
+def train(task: Task, schedule: Schedule, worker: Worker, resumed: State | None) -> Iterator[State]:
+    """Yield the whole state after each epoch. Given one, carry on as if never stopped."""
+    torch.set_num_threads(worker.threads)
+    cv2.setNumThreads(1)
+    torch.manual_seed(schedule.seed)
+    network = task.build().to(worker.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    if worker.device.type == "cpu":
+        speed_up_depthwise(network)
+    optimizer = _optimizer(network, schedule)
+    history: list[dict[str, float]] = []
+    best = b""
+    if resumed:
+        network.load_state_dict(resumed["network"])
+        optimizer.load_state_dict(resumed["optimizer"])
+        history, best = resumed["history"], resumed["best"]
+    shared = nn.parallel.DistributedDataParallel(network) if worker.count > 1 else network
+
+    for epoch in range(len(history), schedule.epochs):
+        torch.manual_seed(hash((schedule.seed, epoch, worker.rank)))
+        network.train()
+        loss_sum = torch.zeros((), device=worker.device)
+        steps = range(epoch * schedule.steps_per_epoch, (epoch + 1) * schedule.steps_per_epoch)
+        for step, pixels, targets in _batches(task, schedule, worker, steps):
+            for group in optimizer.param_groups:
+                group["lr"] = _learning_rate(schedule, step)
+            with _mixed_precision(worker.device):
+                outputs = shared(pixels)
+            loss = task.loss(outputs, targets)
+            loss.backward()
+            optimizer.step()
+            optimizer.zero_grad()
+            loss_sum += loss.detach()
+        mean_loss = _sum_over_workers(loss_sum, worker) / (len(steps) * worker.count)
+        if not math.isfinite(mean_loss):
+            raise SkinrayError("training diverged. Lower --learning-rate")
+        score = _validate(task, network, worker)
+        if all(score > earlier["validation"] for earlier in history):
+            best = weights_of(network)
+        history.append({"epoch": epoch + 1, "loss": mean_loss, "validation": score})
+        yield {
+            "network": network.state_dict(),
+            "optimizer": optimizer.state_dict(),
+            "history": history,
+            "best": best,
+        }
+
+
+def _batches(
+    task: Task, schedule: Schedule, worker: Worker, steps: range
+) -> Iterator[tuple[int, Tensor, Tensor]]:
+    """A step's photos follow from the seed and the step alone, for any number of workers."""
+    cumulative = np.cumsum(task.sampling_weights)
+
+    def sample(step: int, slot: int) -> tuple[np.ndarray, np.ndarray]:
+        rng = np.random.default_rng([schedule.seed, step, slot])
+        return task.sample(int(np.searchsorted(cumulative, rng.random() * cumulative[-1])), rng)
+
+    slots = range(worker.rank, schedule.batch_size, worker.count)
+    with ThreadPoolExecutor(worker.threads) as pool:
+        coming = [pool.submit(sample, steps[0], slot) for slot in slots]
+        for step in steps:
+            samples = [future.result() for future in coming]
+            coming = [pool.submit(sample, step + 1, slot) for slot in slots if step + 1 in steps]
+            pixels, targets = (torch.from_numpy(np.stack(a)) for a in zip(*samples, strict=True))
+            yield step, pixels.to(worker.device), targets.to(worker.device)
+
+
+@torch.no_grad()
+def _validate(task: Task, network: nn.Module, worker: Worker) -> float:
+    def predict(pixels: np.ndarray) -> np.ndarray:
+        with _mixed_precision(worker.device):
+            return network(torch.from_numpy(pixels).to(worker.device)).float().cpu().numpy()
+
+    network.eval()
+    if worker.count > 1:  # batch statistics differ by worker, and the first one's are kept
+        for buffer in network.buffers():
+            torch.distributed.broadcast(buffer, src=0)
+    weights = task.validation_weights
+    mine = np.arange(worker.rank, len(weights), worker.count)
+    batches = (mine[start : start + 8] for start in range(0, len(mine), 8))
+    total = sum(float(task.score(batch, predict) @ weights[batch]) for batch in batches)
+    return _sum_over_workers(torch.tensor(float(total), device=worker.device), worker)
+
+
+def _sum_over_workers(value: Tensor, worker: Worker) -> float:
+    if worker.count > 1:
+        torch.distributed.all_reduce(value)
+    return value.item()
+
+
+def _optimizer(network: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
+    parameters = list(network.parameters())
+    groups = [
+        {"params": [p for p in parameters if p.ndim > 1], "weight_decay": schedule.weight_decay},
+        {"params": [p for p in parameters if p.ndim <= 1], "weight_decay": 0.0},
+    ]
+    if schedule.optimizer == "sgd":
+        return torch.optim.SGD(groups, momentum=0.9)
+    return torch.optim.AdamW(groups, foreach=True)
+
+
+def _learning_rate(schedule: Schedule, step: int) -> float:
+    if schedule.optimizer == "sgd":
+        return schedule.learning_rate
+    progress = (step + 0.5) / (schedule.epochs * schedule.steps_per_epoch)
+    warm_up = min(1, progress / 0.03)
+    return schedule.learning_rate * warm_up * (1 + math.cos(math.pi * progress)) / 2
+
+
+def _mixed_precision(device: torch.device) -> torch.autocast:
+    """bfloat16 only where the hardware has it: emulated, it is slower than float32."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast(device.type, torch.bfloat16, enabled=native)

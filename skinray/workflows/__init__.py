@@ -1,0 +1,1 @@
+"""One module a command: the steps of that job, top to bottom."""

@@ -1,0 +1,30 @@
+"""`demo`: score drawn sample images with the default model."""
+
+from typing import Any
+
+import simplejpeg
+
+from skinray.environment import cache_folder
+from skinray.imaging.synthetic import KINDS, draw_lesion
+from skinray.settings import DemoSettings, ScoreSettings
+from skinray.storage.location import LocalPath
+from skinray.workflows import score
+
+_SAMPLES = 12
+
+
+def run(settings: DemoSettings) -> dict[str, Any]:
+    photos = sample_photos()
+    scoring = ScoreSettings(input=photos, save_masks=True, **settings.model_dump())
+    return score.run(scoring) | {"photos": photos}
+
+
+def sample_photos() -> str:
+    """The folder of sample images, drawn if they are not there."""
+    folder = LocalPath(str(cache_folder().absolute() / "samples"))
+    for seed in range(_SAMPLES):
+        kind = KINDS[seed % len(KINDS)]
+        file = folder / f"synthetic_{seed:02d}_{kind}.jpg"
+        if file.info() is None:
+            file.write(simplejpeg.encode_jpeg(draw_lesion(seed, kind)[0], quality=90))
+    return str(folder)

@@ -1,0 +1,36 @@
+"""`extract-features`: the same pass as `score`, with a backbone of choice and no diagnosis."""
+
+from typing import Any
+
+from skinray.models.folder import Model, find_model
+from skinray.networks.specs import BackboneSpec
+from skinray.settings import DEFAULT_MODEL, ExtractFeaturesSettings
+from skinray.storage.store import Store
+from skinray.workflows.archive_pass import run_pass
+
+_PAPERS_BACKBONE = BackboneSpec(name="densenet201.tv_in1k", size=224, output="logits")
+
+
+def run(settings: ExtractFeaturesSettings) -> dict[str, Any]:
+    def choose_model(own: Model | None) -> Model:
+        usual = (own and own.spec.backbone) or _PAPERS_BACKBONE
+        backbone = BackboneSpec(
+            name=settings.backbone or usual.name,
+            size=settings.backbone_size or usual.size,
+            output=settings.features or usual.output,
+        )
+        if backbone not in (usual, _PAPERS_BACKBONE):
+            _try_out(backbone)
+        if own and not settings.segmenter:
+            return own.with_backbone(backbone)
+        source = find_model(Store.of(settings), settings.segmenter or DEFAULT_MODEL)
+        return source.with_backbone(backbone)
+
+    return run_pass("extract-features", settings, choose_model)
+
+
+def _try_out(backbone: BackboneSpec) -> None:
+    """Before the run is bound to it. The machine then has it ready, too."""
+    from skinray.networks.cpu_runtime import converted
+
+    converted(backbone, None)
