@@ -236,14 +236,25 @@ class EvaluateSettings(LabelledSettings):
 
 def _read_config(config: PathArgument) -> dict[str, Any]:
     try:
-        values = yaml.safe_load(Path(config).expanduser().read_bytes())
+        content = Path(config).expanduser().read_bytes()
+        values = yaml.safe_load(content)
     except OSError as error:
         raise UsageError(f"cannot read the config {config}: {error.strerror}") from None
     except yaml.YAMLError as error:
         raise UsageError(f"{config} is not valid YAML: {' '.join(str(error).split())}") from None
     if not isinstance(values, dict | None):
         raise UsageError(f"{config} must hold lines of the form `setting: value`")
-    return {str(key).lower().replace("-", "_"): value for key, value in (values or {}).items()}
+    if not values:
+        return {}
+    # YAML itself lets the later of two equal keys win, in silence.
+    keys = [_setting_name(key.value) for key, _ in yaml.compose(content, yaml.SafeLoader).value]
+    if repeated := [key for key in keys if keys.count(key) > 1]:
+        raise UsageError(f"{config} sets {repeated[0]} twice. Keep one")
+    return {_setting_name(key): value for key, value in values.items()}
+
+
+def _setting_name(key: object) -> str:
+    return str(key).lower().replace("-", "_")
 
 
 def _first_problem(error: ValidationError) -> str:

@@ -17,6 +17,7 @@ from skinray.storage import names
 from skinray.storage.location import Location
 
 TABLE_ENDINGS = frozenset({"csv", "tsv", "txt", "parquet", "xlsx"})
+_SEPARATORS = "\t;|,"  # the comma last, since it may be a decimal mark
 _LOOK_AT = 200  # rows that tell the separator and the header
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -120,8 +121,11 @@ def _text_rows(text: str) -> Rows:
         width, count = widths.most_common(1)[0] if widths else (0, 0)
         return count if width > 1 else 0
 
-    rows = _as_text(parse(max("\t;|,", key=evenness) if any(map(evenness, "\t;|,")) else ","))
-    if any(cell.count("\n") + cell.count("\r") > 20 for row in rows[-1:] for cell in row):
+    text += "\n\n"  # so the last row is empty, unless an open quote swallows it
+    rows = _as_text(
+        parse(max(_SEPARATORS, key=evenness) if any(map(evenness, _SEPARATORS)) else ",")
+    )
+    if rows[-1]:
         raise csv.Error("a quote is never closed")
     return rows
 

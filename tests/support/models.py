@@ -1,0 +1,34 @@
+"""A real DeepLabv3+, small enough to train in seconds."""
+
+import torch
+
+from skinray.models.folder import SEEN_FILE, SEGMENTER_FILE, Model, ModelSpec
+from skinray.models.seen import remember
+from skinray.networks.specs import SegmenterSpec
+from skinray.storage.location import LocalPath
+from skinray.training.examples import Example
+from skinray.training.loop import Schedule, Worker, train
+from skinray.training.segmentation import SegmentationTask, example_table
+from tests.support.files import mask, photo
+
+TINY = {"encoder": "test_efficientnet", "width": 64, "height": 48, "decoder_channels": 16}
+SMALL_BACKBONE = {"backbone": "mobilenetv2_100.ra_in1k", "backbone_size": 64}
+ONE_WORKER = Worker(0, 1, torch.device("cpu"), 1)
+
+
+def tiny_task():
+    examples = [Example(str(seed), "", photo(seed), mask(seed)) for seed in range(900, 924)]
+    tables = example_table([examples[:20]], [1]), example_table([examples[20:]], [1])
+    return SegmentationTask(SegmenterSpec(**TINY, atrous_rates=(2, 3, 4)), False, *tables)
+
+
+def schedule(epochs, steps):
+    return Schedule(epochs, steps, 8, "adamw", learning_rate=0.01, weight_decay=0, seed=0)
+
+
+def save_tiny_model(folder):
+    task = tiny_task()
+    *_, state = train(task, schedule(1, 80), ONE_WORKER, None)
+    files = {SEGMENTER_FILE: state["best"], SEEN_FILE: remember(None, "segmenter", [], [])}
+    Model(ModelSpec(segmenter=task.spec), files).save(LocalPath(str(folder)))
+    return folder

@@ -1,0 +1,88 @@
+import ast
+
+import pytest
+
+from skinray.errors import UsageError
+from skinray.settings import ScoreSettings, TrainClassifierSettings, TrainSegmenterSettings
+from tests.support.files import write
+from tests.support.processes import CHECKOUT, command
+
+ROOMS = (
+    *("cli", "summaries", "api", "workflows", "distributed", "training", "models", "networks"),
+    *(
+        "selection",
+        "classifiers",
+        "storage",
+        "metrics",
+        "imaging",
+        "settings",
+        "environment",
+        "errors",
+    ),
+)
+
+
+def test_arguments_win_over_the_config_file(tmp_path):
+    write(tmp_path, {"c.yaml": "input: a\nrun: b\nSave-Masks: yes\nworkers: 3\n"})
+    settings = ScoreSettings.load(tmp_path / "c.yaml", run=tmp_path, workers="2", save_masks=None)
+    assert (settings.input, settings.run) == ("a", str(tmp_path))
+    assert (settings.workers, settings.save_masks) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("epoch: 3", "Did you mean epochs"),
+        ("extra_data: [{input: a, mask: b}]", "Did you mean masks"),
+        ("epochs: 3\nepochs: 4", "epochs twice"),
+        ("epochs: -1", "epochs cannot be -1"),
+        ("epochs: [", "not valid YAML"),
+        ("- epochs", "setting: value"),
+    ],
+)
+def test_a_wrong_config_names_the_fix(tmp_path, text, said):
+    with pytest.raises(UsageError, match=said):
+        config = write(tmp_path, {"c.yaml": text}) / "c.yaml"
+        TrainSegmenterSettings.load(config, input="a", model="b", masks="c")
+
+
+def test_the_shipped_configs_load():
+    folder = CHECKOUT / "configs/deeplab-densenet"
+    segmenter = TrainSegmenterSettings.load(
+        folder / "segmenter.yaml", input="a", model="b", masks="c"
+    )
+    classifier = TrainClassifierSettings.load(
+        folder / "classifier.yaml", run="a", model="b", labels="c"
+    )
+    assert segmenter.split == classifier.split == "standard"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        ([], "--help"),
+        (["score", "photos"], "run is missing"),
+        (["score", "a", "--save-mask", "b"], "Did you mean --save-masks"),
+        (["score", "a.jpg", "b.jpg", "run"], "quotes round a glob"),
+        (["score", "nowhere", "run"], "does not exist"),
+        (["score", "a", "run", "--model", "deeplab"], "deeplab-densenet"),
+        (["score", "gs://a", "run"], "s3://"),
+        (["evaluate", "nowhere", "--labels", "t.csv"], "is no run"),
+    ],
+)
+def test_a_mistake_is_one_line_and_exit_2(tmp_path, arguments, said):
+    done = command(*arguments, cwd=tmp_path)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    assert said in done.stderr and not list(tmp_path.iterdir())
+
+
+def test_imports_point_down_and_only_one_room_knows_ray():
+    for file in (CHECKOUT / "skinray").rglob("*.py"):
+        room = file.relative_to(CHECKOUT / "skinray").parts[0].removesuffix(".py")
+        nodes = list(ast.walk(ast.parse(file.read_text())))
+        modules = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
+        modules += [a.name for node in nodes if isinstance(node, ast.Import) for a in node.names]
+        for package, *inner in (module.split(".") for module in modules):
+            assert package != "ray" or room == "distributed", file
+            if package == "skinray" and inner and room in ROOMS:
+                assert ROOMS.index(inner[0]) >= ROOMS.index(room), (file, inner)

@@ -1,0 +1,111 @@
+import numpy as np
+import pytest
+from sklearn import metrics as reference
+
+from skinray.imaging.masks import main_region
+from skinray.imaging.resize import resize_mask
+from skinray.metrics import diagnosis
+from skinray.metrics.class_names import shared_level
+from skinray.metrics.intervals import bootstrap
+from skinray.metrics.masks import boundary_f1, count_pixels, per_image, pooled
+
+SHIPPED = ["akiec", "bcc", "bkl", "df", "mel", "nv", "vasc"]
+
+
+def box(top, left, height, width, size=10):
+    mask = np.zeros((size, size), bool)
+    mask[top : top + height, left : left + width] = True
+    return mask
+
+
+def test_mask_figures_worked_out_by_hand():
+    empty = box(0, 0, 0, 0)
+    pairs = [(box(0, 0, 4, 5), box(0, 1, 4, 6)), (empty, empty), (empty, box(0, 0, 2, 5))]
+    counts = np.array([count_pixels(*pair) for pair in pairs])
+    assert counts[0].tolist() == [16, 4, 8, 72]
+    assert {name: values.tolist() for name, values in per_image(counts).items()} == {
+        "jaccard": [16 / 28, 1, 0],
+        "dice": [32 / 44, 1, 0],
+        "thresholded_jaccard": [0, 1, 0],
+        "pixel_accuracy": [0.88, 1, 0.9],
+        "pixel_sensitivity": [16 / 24, 1, 0],
+        "pixel_specificity": [72 / 76, 1, 1],
+    }
+    assert pooled(counts) == pytest.approx(
+        {
+            "global_accuracy": 278 / 300,
+            "mean_accuracy": (16 / 34 + 262 / 266) / 2,
+            "mean_iou": (16 / 38 + 262 / 284) / 2,
+            "weighted_iou": (34 * 16 / 38 + 266 * 262 / 284) / 300,
+        }
+    )
+
+
+@pytest.mark.parametrize(("shift", "expected"), [(0, 1), (2, 1), (3, 0)])
+def test_boundaries_match_within_the_tolerance(shift, expected):
+    assert boundary_f1(box(0, 0, 200, 100 + shift, 200), box(0, 0, 200, 100, 200)) == expected
+
+
+def test_one_lesion_is_kept_and_enlarged_in_place():
+    lesion = box(10, 10, 20, 20, 40)
+    assert np.array_equal(
+        main_region(lesion & ~box(15, 15, 3, 3, 40) | box(0, 0, 3, 3, 40)), lesion
+    )
+    large = resize_mask(lesion, 400, 400)
+    assert np.argwhere(large).mean(axis=0) == pytest.approx([199.5, 199.5], abs=0.1)
+    assert large.mean() == pytest.approx(0.25, abs=0.005)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_diagnosis_figures_agree_with_scikit_learn(seed):
+    rng = np.random.default_rng(seed)
+    truth, chances = rng.integers(3, size=80), rng.dirichlet([1, 1, 1], 80).round(1)
+    ours, predicted = diagnosis.summarise(truth, chances, "abc"), chances.argmax(axis=1)
+    assert ours["balanced_accuracy"] == pytest.approx(
+        reference.balanced_accuracy_score(truth, predicted)
+    )
+    assert ours["confusion"] == reference.confusion_matrix(truth, predicted).tolist()
+    theirs = np.array(reference.precision_recall_fscore_support(truth, predicted))[:3, 1]
+    b = ours["per_class"]["b"]
+    assert [b["precision"], b["recall"], b["f1"]] == pytest.approx(theirs)
+    assert b["specificity"] == pytest.approx(reference.recall_score(truth != 1, predicted != 1))
+    assert b["auc"] == pytest.approx(reference.roc_auc_score(truth == 1, chances[:, 1]))
+
+
+def test_an_error_row_is_a_miss():
+    chances = np.array([[0.9, 0.1], [np.nan, np.nan], [0.2, 0.8]])
+    figures = diagnosis.summarise(np.array([0, 0, 1]), chances, "ab")
+    assert (figures["balanced_accuracy"], figures["coverage"]) == (0.75, 2 / 3)
+    assert figures["per_class"]["a"]["auc"] == 0.5
+
+
+def test_calibration_is_judged_at_the_sets_prevalence():
+    rng = np.random.default_rng(0)
+    truth = (rng.random(20000) < 0.1).astype(int)
+    evidence = 2 * rng.normal(2 * truth - 1)  # the log of the likelihood ratio
+
+    def error(logits):
+        return diagnosis.calibration_error(truth, 1 / (1 + np.exp(np.c_[logits, -logits])))
+
+    assert error(evidence) < 0.01 and error(4 * evidence) > 0.05
+
+
+def test_intervals_widen_when_photos_share_lesions():
+    values = np.random.default_rng(0).random(50).repeat(9)
+    alone, grouped = (bootstrap(lambda r: values[r].mean(), np.arange(450) // n) for n in (1, 9))
+    assert np.ptp(grouped) / np.ptp(alone) == pytest.approx(3, rel=0.2)
+
+
+@pytest.mark.parametrize(
+    ("truth", "judged_as", "bcc"),
+    [
+        ("melanoma,naevus", "mel,nv", "bcc"),
+        ("melanoma,atypical nevus,seborrheic keratosis", "mel,nv,bkl", "bcc"),
+        ("melanoma,nevus,benign,cafe-au-lait macule", "mel,other,other,other", "other"),
+        ("benign,malignant", "benign,malignant", "malignant"),
+        ("mel,ak,scc,wart", "mel,akiec,akiec,wart", "bcc"),
+    ],
+)
+def test_classes_meet_at_a_shared_level(truth, judged_as, bcc):
+    ours, theirs = shared_level(SHIPPED, truth.split(","))
+    assert (",".join(theirs.values()), ours["bcc"]) == (judged_as, bcc)

@@ -1,0 +1,80 @@
+import copy
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+
+from skinray.errors import UsageError
+from skinray.models.folder import SEGMENTER_FILE, find_model
+from skinray.models.seen import remember, was_seen
+from skinray.networks.cpu_runtime import CpuRuntime
+from skinray.networks.depthwise import speed_up_depthwise
+from skinray.networks.pretrained import pretrained_options
+from skinray.networks.torch_runtime import TorchRuntime
+from skinray.training.augment import augment
+from skinray.training.loop import train
+from tests.support.files import lesion
+from tests.support.models import ONE_WORKER, schedule, tiny_task
+
+
+@pytest.mark.parametrize(("stride", "dilation"), [(2, 1), (1, 2), (1, 3)])
+@pytest.mark.parametrize("size", [(9, 12), (8, 7)])
+def test_fast_depthwise_layers_give_the_same_values_and_gradients(stride, dilation, size):
+    plain = torch.nn.Conv2d(4, 4, 3, stride, dilation, dilation, groups=4, bias=False).double()
+    fast = speed_up_depthwise(copy.deepcopy(plain))
+    assert type(fast) is not type(plain)
+    x = torch.randn(2, 4, *size, dtype=torch.double, requires_grad=True)
+    ours, theirs = (
+        (layer(x), *torch.autograd.grad(layer(x).sin().sum(), [x, layer.weight]))
+        for layer in (fast, plain)
+    )
+    torch.testing.assert_close(ours, theirs)
+
+
+def test_resumed_training_ends_as_unbroken_training_does():
+    task, plan = tiny_task(), schedule(2, 3)
+    first, last = (copy.deepcopy(state) for state in train(task, plan, ONE_WORKER, None))
+    (resumed,) = train(task, plan, ONE_WORKER, first)
+    assert resumed["history"] == last["history"]
+    torch.testing.assert_close(resumed["network"], last["network"], rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_augmentation_moves_photo_and_mask_together(seed):
+    truth = lesion(seed)[1] * np.uint8(255)
+    pixels, mask = augment(np.dstack([truth] * 3), truth, 64, 48, np.random.default_rng(seed))
+    assert np.mean((pixels[..., 0] > 110) == (mask > 127)) > 0.96
+
+
+def test_both_runtimes_agree(store, tiny_model):
+    model = find_model(store, str(tiny_model))
+    network = (model.spec.segmenter, model.files[SEGMENTER_FILE])
+    pixels = np.stack([lesion(seed)[0][::2, ::2] for seed in range(3)])
+    expected = TorchRuntime(*network, gpu=False, precision="float32")(pixels)
+    assert CpuRuntime(*network)(pixels) == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_damaged_or_later_model_is_refused(store, tiny_model, tmp_path):
+    folder = shutil.copytree(tiny_model, tmp_path / "model")
+    (folder / SEGMENTER_FILE).write_bytes(b"cut")
+    with pytest.raises(UsageError, match="damaged"):
+        find_model(store, str(folder))
+    (folder / "model.json").write_text(json.dumps({"format_version": 99}))
+    with pytest.raises(UsageError, match="Upgrade"):
+        find_model(store, str(folder))
+
+
+def test_a_model_knows_photos_by_content_or_isic_id_and_not_by_name():
+    record = remember(None, "part", ["a/ISIC_0000001.jpg", "1.jpg"], ["aa" * 32, "bb" * 32])
+    paths, hashes = (
+        ["isic_0000001_small.png", "copy.jpg", "1.jpg"],
+        ["cc" * 32, "bb" * 32, "dd" * 32],
+    )
+    assert was_seen(record, "part", paths, hashes).tolist() == [True, True, False]
+
+
+def test_a_mistyped_backbone_names_the_nearest():
+    with pytest.raises(UsageError, match=r"Did you mean densenet201\.tv_in1k"):
+        pretrained_options("densnet201.tv_in1k")
