@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import Any
 
 from skinray import settings
+from skinray.errors import UsageError
 from skinray.settings import CommandSettings, PathArgument
 
 Path = PathArgument | None
@@ -75,4 +76,10 @@ def evaluate(
 def call(command: str, config: Path = None, **given: Any) -> dict[str, Any]:
     checked = COMMANDS[command].load(config, **given)
     # Late, so that no command waits for the libraries of another.
-    return import_module(f"skinray.workflows.{command}").run(checked)
+    workflow = import_module(f"skinray.workflows.{command}")
+    try:
+        return workflow.run(checked)
+    except PermissionError as error:
+        raise UsageError(
+            f"access to {error.filename} was refused ({error.strerror}). Check your rights to it"
+        ) from None

@@ -1,8 +1,6 @@
 """Clusters of two nodes, on loopback."""
 
-import subprocess
 
-import pytest
 
 from tests.support.files import photos, rows_of, write
 from tests.support.processes import (
@@ -13,19 +11,22 @@ from tests.support.processes import (
     ray_cluster,
     start,
     wait_for,
+    with_own_mounts,
 )
 
 
 def test_a_node_that_joins_is_used_and_its_death_loses_nothing(tmp_path, tiny_model):
-    files = photos(500, b"SLOW")
+    files = photos(400, b"HOLD")
     source, run = write(tmp_path / "in", files), tmp_path / "run"
     with ray_cluster(cpus=1) as cluster:
+        (cluster.folder / "hold").touch()  # Ray Data looks for new nodes every 20 s
         job = start("score", source, run, "--model", tiny_model, env=cluster.client_env)
-        wait_for(lambda: (run / "run.json").exists())
+        wait_for(lambda: descendants(cluster.head, "FusedStages)).submit"))
         node = cluster.add_node()
-        wait_for(lambda: descendants(node, "FusedStages).submit") or job.poll() is not None)
+        wait_for(lambda: descendants(node, "FusedStages)).submit") or job.poll() is not None)
         assert job.poll() is None, "the job ended without the new node"
         kill_tree(node)
+        (cluster.folder / "hold").unlink()
         done = finish(job)
     assert done.returncode == 0, done.stderr
     rows = rows_of(run)
@@ -33,10 +34,8 @@ def test_a_node_that_joins_is_used_and_its_death_loses_nothing(tmp_path, tiny_mo
 
 
 def test_paths_that_another_node_cannot_see_are_refused(tmp_path, tiny_model):
-    if subprocess.run("unshare -rm true", shell=True, capture_output=True).returncode:
-        pytest.skip("this system gives no mount namespaces")
     shared, hidden = write(tmp_path / "shared", photos(1)), write(tmp_path / "hidden", photos(1))
-    hide = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', hidden]
+    hide = with_own_mounts('mount -t tmpfs none "$0" && exec "$@"', hidden)
     with ray_cluster(cpus=1) as cluster:
         cluster.add_node(hide)
         for source, run in ((hidden, shared / "run"), (shared, hidden / "run")):

@@ -3,12 +3,13 @@
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from skinray.errors import UsageError
-from skinray.storage.location import LocalPath, Location
+from skinray.storage.location import PARTIAL_ENDING, LocalPath, Location
 
 
 @dataclass(frozen=True)
@@ -49,37 +50,39 @@ def check_fit(workers: int | None, room: int, what: str) -> None:
 
 def check_shared(inputs: Sequence[Location] = (), outputs: Sequence[Location] = ()) -> None:
     """Every other node that can work must see the local paths, and the very same outputs."""
-    here = ray.get_runtime_context().get_node_id()
-    nodes = [
-        n for n in ray.nodes() if n["Alive"] and n["NodeID"] != here and "CPU" in n["Resources"]
-    ]
-    if not nodes:
-        return
     markers = [
-        out / f".{uuid.uuid4().hex}.partial" for out in outputs if isinstance(out, LocalPath)
+        out / f".{uuid.uuid4().hex}{PARTIAL_ENDING}"
+        for out in outputs
+        if isinstance(out, LocalPath)
     ]
     wanted = [path for path in inputs if isinstance(path, LocalPath)] + markers
+    places = _other_nodes() if wanted else []
+    if not places:
+        return
     try:
         for marker in markers:
             marker.write(b"")
-        looks = [
-            ray.remote(_first_unseen)
-            .options(
-                num_cpus=0, scheduling_strategy=NodeAffinitySchedulingStrategy(n["NodeID"], True)
+        looks = [ray.remote(_first_unseen).options(**place).remote(wanted) for place in places]
+        for unseen in filter(None, ray.get(looks)):
+            path = unseen.parent if unseen in markers else unseen
+            raise UsageError(
+                f"another node cannot see {path}. Use s3://, or a share that all mount there"
             )
-            .remote(wanted)
-            for n in nodes
-        ]
-        for node, unseen in zip(nodes, ray.get(looks), strict=True):
-            if unseen:
-                path = unseen.parent if unseen in markers else unseen
-                raise UsageError(
-                    f"the node {node['NodeName']} cannot see {path}. "
-                    "Use s3://, or a share that every node mounts there"
-                )
     finally:
         for marker in markers:
             marker.delete()
+
+
+def _other_nodes() -> list[dict[str, Any]]:
+    """Task options that reach each. If no node can work yet, they reach the first to come up."""
+    working = [n["NodeID"] for n in ray.nodes() if n["Alive"] and "CPU" in n["Resources"]]
+    if not working:
+        return [{"num_cpus": 1}]
+    return [
+        {"num_cpus": 0, "scheduling_strategy": NodeAffinitySchedulingStrategy(node, soft=True)}
+        for node in working
+        if node != ray.get_runtime_context().get_node_id()
+    ]
 
 
 def _first_unseen(paths: Sequence[Location]) -> Location | None:

@@ -66,8 +66,9 @@ def score_entries(
     placement: Placement,
 ) -> Iterator[pa.Table]:
     ledger = CrashLedger()
+    model_reference = ray.cloudpickle.dumps(ray.put(model))
     work = Work(
-        model.spec, ray.put(model), reader, masks, ledger, placement.gpu, placement.precision
+        model.spec, model_reference, reader, masks, ledger, placement.gpu, placement.precision
     )
     shards = [
         pa.table({"shard": [pickle.dumps(entries[start:end])]})
@@ -127,6 +128,7 @@ def _pool(placement: Placement, shards: int) -> ray.data.ActorPoolStrategy:
 def _quiet(dataset: ray.data.Dataset) -> ray.data.Dataset:
     """Progress and errors are ours to report."""
     dataset.context.enable_progress_bars = False
+    dataset.context.raise_original_map_exception = True
     dataset.context.print_on_execution_start = False
     for handler in logging.getLogger("ray.data").handlers:
         if handler.name == "console":

@@ -8,7 +8,7 @@ import pyarrow as pa
 import ray
 
 from skinray.distributed.crashes import CrashLedger
-from skinray.models.folder import ModelSpec
+from skinray.models.folder import Model, ModelSpec
 from skinray.models.pipeline import Inference, finish, prepare
 from skinray.storage.entries import Reader
 from skinray.storage.location import Location
@@ -18,12 +18,18 @@ from skinray.storage.mask_files import write_masks
 @dataclass(frozen=True)
 class Work:
     spec: ModelSpec
-    model: ray.ObjectRef  # a reference, so that the weights travel once to each node
+    # The weights travel once to each node. Pickled, since Ray prints an error for a restartable
+    # actor that is given a bare reference.
+    model_reference: bytes
     reader: Reader
     masks: Location | None
     ledger: CrashLedger
     gpu: bool
     precision: str
+
+    @cached_property
+    def model(self) -> Model:
+        return ray.get(pickle.loads(self.model_reference))
 
 
 def prepare_stage(shards: pa.Table, work: Work) -> pa.Table:
@@ -32,7 +38,7 @@ def prepare_stage(shards: pa.Table, work: Work) -> pa.Table:
 
 
 def finish_stage(inferred: pa.Table, work: Work) -> pa.Table:
-    rows = finish(ray.get(work.model), inferred)
+    rows = finish(work.model, inferred)
     if work.masks:
         write_masks(work.masks, rows)
     return rows
@@ -53,7 +59,7 @@ class InferStage:
         from skinray.networks.torch_runtime import TorchRuntime
 
         runtime = partial(TorchRuntime, gpu=self._work.gpu, precision=self._work.precision)
-        return Inference(ray.get(self._work.model), runtime)
+        return Inference(self._work.model, runtime)
 
 
 class FusedStages:
@@ -70,4 +76,4 @@ class FusedStages:
     def _inference(self) -> Inference:
         from skinray.networks.cpu_runtime import CpuRuntime
 
-        return Inference(ray.get(self._work.model), CpuRuntime)
+        return Inference(self._work.model, CpuRuntime)

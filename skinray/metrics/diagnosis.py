@@ -44,10 +44,9 @@ def calibration_error(truth: np.ndarray, probabilities: np.ndarray) -> float | N
 
 
 def summarise(
-    truth: np.ndarray, probabilities: np.ndarray, classes: Sequence[str]
+    truth: np.ndarray, predicted: np.ndarray, probabilities: np.ndarray, classes: Sequence[str]
 ) -> dict[str, Any]:
     """A figure that the data cannot give is None. Confusion has a row for each true class."""
-    predicted = predictions(probabilities)
     per_class = {}
     for label, name in enumerate(classes):
         real, claimed = truth == label, predicted == label

@@ -18,7 +18,7 @@ FORMAT_VERSION = 1
 SEGMENTER_FILE = "segmenter.safetensors"
 CLASSIFIER_FILE = "classifier.safetensors"
 SEEN_FILE = "seen.safetensors"
-CHECKPOINTS = "checkpoints"
+CHECKPOINTS = "skinray-checkpoints"  # deleted at the end, so a name that no user has
 _SHIPPED = Path(__file__).parent / "shipped"
 
 
@@ -110,8 +110,10 @@ def check_free(folder: Location) -> None:
     """A training writes only in a new folder, or in one that an unfinished training left."""
     if (folder / "model.json").info():
         raise UsageError(f"{folder} already holds a model. Choose another folder, or delete it")
-    unfinished = (folder / CHECKPOINTS).has_content()
-    if not unfinished and any(not file.name.startswith(".") for file in folder.walk()):
+    ours: tuple[str, ...] = (".", f"{CHECKPOINTS}/")
+    if (folder / CHECKPOINTS).has_content():  # a kill may have come while the model was saved
+        ours += (SEGMENTER_FILE, CLASSIFIER_FILE, SEEN_FILE)
+    if any(not file.name.startswith(ours) for file in folder.walk()):
         raise UsageError(f"{folder} holds other files. Give a new or empty folder for the model")
 
 

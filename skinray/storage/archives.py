@@ -58,6 +58,8 @@ def _zip_members(file: IO[bytes], archive: Entry) -> Iterator[Entry]:
             problem = "the archive is encrypted: unpack it first"
         elif info.compress_type not in _ZIP_PACKINGS:
             problem = "the zip uses another compression than deflate: unpack it first"
+        elif info.header_offset < 0:
+            problem = "the archive is damaged here"
         packing = _ZIP_PACKINGS.get(info.compress_type, "")
         member = Member(packing, info.header_offset, info.compress_size, info.CRC, "")
         stamp = None if problem else f"{info.file_size}:{info.CRC:08x}"

@@ -75,13 +75,14 @@ def decode_mask(content: bytes) -> np.ndarray:
     """True on the lesion: 0/1, 0/255, 1-bit, 16-bit, palette, coloured or JPEG-smoothed."""
     with _opened(content) as image:
         levels = _levels(image)
+        levels = levels.max(axis=2) if levels.ndim == 3 else levels
         # An empty mask saved as JPEG has faint noise, which is no lesion.
         floor = 16 if image.format == "JPEG" else 0
     return levels > max(floor, levels.max() / 2)
 
 
 def looks_like_mask(content: bytes) -> bool:
-    """Whether nearly every pixel lies at the darkest or the brightest level."""
+    """Whether nearly every channel of every pixel lies at the darkest or the brightest level."""
     try:
         with _opened(content) as image:
             image.draft(None, (256, 256))
@@ -152,4 +153,4 @@ def _levels(image: Image.Image) -> np.ndarray:
         return np.asarray(upright)
     if upright.mode in ("1", "L"):
         return np.asarray(upright.convert("L"))
-    return _rgb(upright).max(axis=2)
+    return _rgb(upright)

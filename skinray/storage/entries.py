@@ -45,13 +45,16 @@ class Reader:
     store: Store
     base: Location
 
+    def locate(self, entry: Entry) -> Location:
+        return self.store.below(self.base, entry.file)
+
     def read(self, entry: Entry, limit: int | None = None) -> bytes:
         """The entry's bytes, or only the first `limit` of them."""
         if entry.problem:
             raise ImageError(entry.problem)
         if entry.size > MAX_BYTES and limit is None:
             raise ImageError(f"{entry.size:,} bytes is past the limit of {MAX_BYTES:,}")
-        file = self.store.below(self.base, entry.file)
+        file = self.locate(entry)
         try:
             if entry.member:
                 return _read_member(file, entry.member, entry.size, limit)
@@ -59,7 +62,7 @@ class Reader:
         except (zlib.error, lzma.LZMAError, gzip.BadGzipFile, EOFError, struct.error):
             raise ReadError(_CHANGED) from None
         except OSError as error:
-            raise self._explain(file, error) from error
+            raise self._explain(entry, file, error) from error
 
     def read_ahead(
         self, entries: Iterable[Entry], limit: int | None = None
@@ -91,16 +94,17 @@ class Reader:
             side_by_side.shutdown(wait=False, cancel_futures=True)
             in_turn.shutdown(cancel_futures=True)
 
-    def _explain(self, file: Location, error: OSError) -> Exception:
+    def _explain(self, entry: Entry, file: Location, error: OSError) -> Exception:
         """An unmounted share or an expired key fails like a missing file: look at the base too."""
+        base = self.base if file == self.base / entry.file else file.parent
         reason = error.strerror or str(error)
         try:
-            if file.blames_file(error) and self.base.has_content():
+            if file.blames_file(error) and base.has_content():
                 return ReadError(f"cannot read the file: {reason}")
         except OSError:
             pass
         return StorageError(
-            f"{self.base} is out of reach ({reason}). Run the same command again when it is back"
+            f"{base} is out of reach ({reason}). Run the same command again when it is back"
         )
 
 

@@ -5,13 +5,15 @@ import re
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from itertools import islice, takewhile
 
 from fsspec.utils import glob_translate
 
 from skinray.errors import UsageError
 from skinray.storage import archives, names
 from skinray.storage.entries import Entry, Reader
-from skinray.storage.location import FileInfo, LocalPath, Location
+from skinray.storage.location import UNLISTED, FileInfo, LocalPath, Location
 from skinray.storage.store import Store
 from skinray.storage.tables import TABLE_ENDINGS, read_table
 
@@ -28,7 +30,7 @@ class Listing:
 
     def add(self, entry: Entry, *, keep_prefix: bool = True) -> None:
         """Take a file, or the members of an archive."""
-        if entry.problem and entry.problem.startswith("cannot list"):
+        if entry.problem and entry.problem.startswith(UNLISTED):
             self.unlisted.append(entry)
         elif names.is_litter(entry.path):
             self.skipped.append((entry.path, "operating-system litter"))
@@ -39,7 +41,7 @@ class Listing:
             self.entries.append(entry._replace(problem=problem))
         else:
             prefix = entry.path + "/" if keep_prefix else ""
-            location = self.reader.store.below(self.reader.base, entry.file)
+            location = self.reader.locate(entry)
             try:
                 for member in archives.members(location, entry):
                     self.add(member._replace(path=prefix + names.printable(member.path)))
@@ -49,11 +51,7 @@ class Listing:
 
 def list_files(store: Store, source: str) -> Listing:
     """All files of `source`, with unique paths. Nothing is yet known to be a photo."""
-    location = store.at(source)
-    try:
-        listing = _list(store, location)
-    except PermissionError as error:
-        raise UsageError(f"cannot read {location}: {error}. Check your access to it") from None
+    listing = _list(store, store.at(source))
     _set_aside_runs(listing)
     _set_aside_repeats(listing)
     return listing
@@ -89,9 +87,20 @@ def _entry(info: FileInfo) -> Entry:
 
 
 def _matching(base: Location, pattern: str) -> Iterator[FileInfo]:
-    """Files that match, or lie in a folder that does."""
-    matches = re.compile(f"{glob_translate(pattern)}|{glob_translate(pattern + '/**')}").match
-    return (info for info in base.walk() if matches(info.name))
+    """Files that match or lie in a folder that does, and folders that might hold some."""
+    try:
+        matches = re.compile(f"{glob_translate(pattern)}|{glob_translate(pattern + '/**')}").match
+    except (ValueError, re.error):
+        raise UsageError(f"{pattern} is not a valid glob. Write one like **/*.jpg") from None
+    steps = pattern.split("/")
+    for info in base.walk():
+        if matches(info.name):
+            yield info
+        elif info.problem and info.problem.startswith(UNLISTED):
+            folders = info.name.split("/")
+            deep_enough = "**" in steps or len(steps) > len(folders)
+            if deep_enough and all(map(fnmatchcase, folders, takewhile("**".__ne__, steps))):
+                yield info
 
 
 def _add_listed(listing: Listing, table_file: Location) -> None:
@@ -109,10 +118,11 @@ def _add_listed(listing: Listing, table_file: Location) -> None:
                 return _entry(info._replace(name=file))
         return Entry(path, path, 0, None, problem="cannot read the file: it does not exist")
 
-    paths = dict.fromkeys(path.removeprefix("./") for path in table.columns["path"] if path)
+    paths = iter(dict.fromkeys(path.removeprefix("./") for path in table.columns["path"] if path))
     with ThreadPoolExecutor(32) as pool:
-        for entry in pool.map(look_up, paths):
-            listing.add(entry)
+        while chunk := list(islice(paths, 1000)):  # a future for every path would fill the memory
+            for entry in pool.map(look_up, chunk):
+                listing.add(entry)
 
 
 def _set_aside_runs(listing: Listing) -> None:

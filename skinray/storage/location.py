@@ -14,6 +14,7 @@ from typing import IO, NamedTuple, Self
 from filelock import FileLock, Timeout
 
 from skinray.errors import StorageError, UsageError
+from skinray.storage.names import has_known_ending
 
 # Failures that say something about one file. Any other says that the storage is in trouble.
 _ABOUT_ONE_FILE = {
@@ -27,6 +28,7 @@ _ABOUT_ONE_FILE = {
     errno.EIO,
 }
 PARTIAL_ENDING = ".partial"
+UNLISTED = "cannot list this folder"
 
 
 class FileInfo(NamedTuple):
@@ -116,7 +118,7 @@ class LocalPath(Location):
         except OSError as error:
             if not prefix or not self.blames_file(error):
                 raise
-            yield FileInfo(prefix[:-1], 0, "", f"cannot list this folder: {error.strerror}")
+            yield FileInfo(prefix[:-1], 0, "", f"{UNLISTED}: {error.strerror}")
             return
         for name, is_folder in children:
             if is_folder:
@@ -192,7 +194,9 @@ def _describe(name: str, path: str) -> FileInfo:
     except OSError as error:
         if error.errno not in _ABOUT_ONE_FILE:
             raise
-        return FileInfo(name, 0, "", f"cannot read the file: {error.strerror}")
+        # Without a file's ending, a dead link may be a whole folder on a share that is away.
+        what = "cannot read the file" if has_known_ending(name) else UNLISTED
+        return FileInfo(name, 0, "", f"{what}: {error.strerror}")
     if not stat.S_ISREG(status.st_mode):  # opening a pipe would wait for ever
         return FileInfo(name, 0, "", "not a regular file")
     return FileInfo(name, status.st_size, f"{status.st_size}:{status.st_mtime_ns}")

@@ -2,11 +2,13 @@
 
 import os
 import re
+from functools import lru_cache
 
 JPEG_ENDINGS = frozenset({"jpg", "jpeg", "jpe", "jfif"})
 PHOTO_ENDINGS = JPEG_ENDINGS | {"png", "bmp", "tif", "tiff", "webp"}
 RAW_ENDINGS = frozenset("arw cr2 cr3 crw dng nef nrw orf pef raf raw rw2 srw".split())
 OTHER_PHOTO_ENDINGS = frozenset("avif dcm dicom gif heic heif jp2 jxl ppm psd".split())
+IMAGE_ENDINGS = PHOTO_ENDINGS | RAW_ENDINGS | OTHER_PHOTO_ENDINGS
 DOCUMENT_ENDINGS = frozenset(
     "csv doc docx htm html json log md npy parquet pdf py tsv txt xls xlsx xml xmp yaml yml".split()
 )
@@ -23,8 +25,9 @@ _LITTER = re.compile(
 )
 _LESION_MASK = re.compile(r"[_\-. ](segmentation|seg|mask|gt|lesion|label)$", re.IGNORECASE)
 _OTHER_MAP = re.compile(r"_(superpixels|attribute_\w+|R\d+_Label\d+)$", re.IGNORECASE)
-_MASK_FOLDER = re.compile(
-    r"(^|[/_\- ])(masks?|segmentations?|ground[_\- ]?truth|gt|annotations?|labels)[/_\- .]",
+_MASK_WORD = re.compile(
+    r"(?<![a-z])(masks?|seg|segmentations?|ground[_\- ]?truth|gt|contours?|annotations?|labels)"
+    r"(?![a-z])",
     re.IGNORECASE,
 )
 
@@ -34,6 +37,11 @@ def split_name(path: str) -> tuple[str, str]:
     name = path.rpartition("/")[2]
     stem, _, ending = name.rpartition(".")
     return (stem, ending.lower()) if stem else (name, "")
+
+
+def has_known_ending(path: str) -> bool:
+    ending = split_name(path)[1]
+    return ending in IMAGE_ENDINGS or ending in DOCUMENT_ENDINGS
 
 
 def printable(path: str) -> str:
@@ -57,8 +65,15 @@ def map_suffix(stem: str) -> str:
     return found[0] if found else ""
 
 
-def in_mask_folder(path: str) -> bool:
-    return _MASK_FOLDER.search(path.rpartition("/")[0] + "/") is not None
+def has_mask_word(name: str) -> bool:
+    return _MASK_WORD.search(name) is not None
+
+
+@lru_cache(maxsize=64)
+def is_mask_folder(folder: str) -> bool:
+    """By its own name, or by its parent's if it is only called train, val or test."""
+    own = next((name for name in folder.split("/")[::-1] if name.lower() not in PART_WORDS), "")
+    return has_mask_word(own)
 
 
 def part_of_folder(folder: str) -> str:

@@ -1,7 +1,9 @@
 """Locations in S3, through s3fs."""
 
+import errno
 import io
 import os
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
@@ -44,6 +46,8 @@ class S3Access:
 def filesystem(access: S3Access) -> Any:
     import s3fs
 
+    if access.endpoint and not re.match(r"https?://\w", access.endpoint):
+        raise UsageError(f"begin the S3 endpoint {access.endpoint} with http:// or https://")
     client = s3fs.S3FileSystem(
         endpoint_url=access.endpoint,
         key=access.key,
@@ -120,8 +124,6 @@ class S3Path(Location):
         except FileExistsError:
             if self.read() != content:  # else an earlier try arrived, and its answer was lost
                 raise
-        except (FileNotFoundError, PermissionError) as error:
-            raise UsageError(f"cannot write {self}: {error}. Check the bucket and keys") from None
 
     def delete(self) -> None:
         self._call("delete_object", Key=self._key)
@@ -167,6 +169,8 @@ class S3Path(Location):
                 if isinstance(error, OSError):
                     if _error_code(error) == "PreconditionFailed":
                         raise FileExistsError(self.url) from None
+                    if isinstance(error, PermissionError):
+                        raise PermissionError(errno.EACCES, str(error), self.url) from None
                     if self.blames_file(error):
                         raise
                 if time.monotonic() >= deadline:

@@ -14,6 +14,7 @@ from skinray.settings import PassSettings
 from skinray.storage.entries import Entry
 from skinray.storage.listing import Listing
 from skinray.storage.mask_files import reconcile_masks
+from skinray.storage.matching import report
 from skinray.storage.photos import list_photos
 from skinray.storage.results import Results
 from skinray.storage.run_folder import RunFolder, RunRecord
@@ -70,7 +71,8 @@ class _Pass:
         with connected():
             precision = self.earlier.precision if self.earlier else self.settings.precision
             placement = place(self.settings, precision)
-            check_shared([reader.base], [self.folder.root] if masks else [])
+            sample = [reader.locate(entry) for entry in self.todo[:1] if not entry.problem]
+            check_shared([reader.base, *sample], [self.folder.root] if masks else [])
             self._begin(placement.precision, placement.device)
             with progress("Scoring", len(self.todo)) as advance, self.results.collecting() as add:
                 for rows in score_entries(self.todo, reader, self.model, masks, placement):
@@ -85,6 +87,8 @@ class _Pass:
         prune = self.settings.prune and not unlisted
         if self.settings.prune and unlisted:
             log.warning("Nothing is pruned, since %s could not be listed", unlisted[0].path)
+        away = [entry.path for entry in self.listing.entries if self._is_out_of_reach(entry)]
+        report("files cannot be reached now, and keep their earlier rows", away)
         # A failure to read what is no longer there is not worth a row.
         gone = [path for path in vanished if prune or rows[path].stamp is None]
         self.results.remove(gone)
@@ -116,7 +120,14 @@ class _Pass:
 
     def _is_due(self, entry: Entry) -> bool:
         row = self.results.rows.get(entry.path)
+        if row and self._is_out_of_reach(entry):
+            return False
         return row is None or row.stamp is None or row.stamp != entry.stamp
+
+    def _is_out_of_reach(self, entry: Entry) -> bool:
+        """Still listed or linked to, but its share may be away: no reason to lose a result."""
+        row = self.results.rows.get(entry.path) if entry.stamp is None else None
+        return row is not None and not row.failed
 
     def _check_binding(self, earlier: RunRecord) -> None:
         run = f"the run {self.folder.root}"

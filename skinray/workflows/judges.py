@@ -89,14 +89,17 @@ class DiagnosisJudge:
         self._truth = np.array([number.get(label, 0) for label in labels])
         own = np.column_stack([rows[probability_column(c)].to_numpy() for c in model_classes])
         merged = np.array([[ours[c] == shared for shared in self._classes] for c in model_classes])
+        # The label that the run gave is what is judged, whatever the merged probabilities say.
+        given = diagnosis.predictions(own)
+        self._predicted = np.where(given == diagnosis.MISS, given, merged.argmax(axis=1)[given])
         # Averaged, so that the merged classes count equally, as the model's own do.
         averaged = own.astype(float) @ (merged / np.maximum(1, merged.sum(axis=0)))
         self._probabilities = averaged / averaged.sum(axis=1, keepdims=True)
 
     def figures(self, chosen: np.ndarray, groups: np.ndarray) -> dict[str, Any]:
         truth, probabilities = self._truth[chosen], self._probabilities[chosen]
-        predicted = diagnosis.predictions(probabilities)
-        summary = diagnosis.summarise(truth, probabilities, self._classes)
+        predicted = self._predicted[chosen]
+        summary = diagnosis.summarise(truth, predicted, probabilities, self._classes)
         melanoma = [f for name, f in summary["per_class"].items() if usual_name(name) == "mel"]
         interval = bootstrap(
             lambda r: diagnosis.balanced_accuracy(truth[r], predicted[r]), groups[chosen]

@@ -155,7 +155,9 @@ def _judge(
 ) -> dict[str, Any]:
     truth, predicted = samples.labels[rows], probabilities.argmax(axis=1)
     interval = bootstrap(lambda r: balanced_accuracy(truth[r], predicted[r]), samples.groups[rows])
-    return summarise(truth, probabilities, classes) | {"intervals": {"balanced_accuracy": interval}}
+    return summarise(truth, predicted, probabilities, classes) | {
+        "intervals": {"balanced_accuracy": interval}
+    }
 
 
 def _model(

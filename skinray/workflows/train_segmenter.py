@@ -48,7 +48,9 @@ def run(settings: TrainSegmenterSettings) -> dict[str, Any]:
     main = load(settings.input, settings.masks)
     extras = [(extra, load(extra.input, extra.masks)) for extra in settings.extra_data]
     main_training, main_validation, main_test = _split(settings, main)
-    validation = [main_validation] + [found for extra, found in extras if extra.part == "val"]
+    validation = [main_validation] + [
+        _without(found, main) for extra, found in extras if extra.part == "val"
+    ]
     held_out = [example for examples in (*validation, main_test) for example in examples]
     training = [main_training] + [
         _without(found, held_out) for extra, found in extras if extra.part == "train"
@@ -118,10 +120,13 @@ def _split(settings: TrainSegmenterSettings, examples: list[Example]) -> list[li
 
 
 def _without(examples: list[Example], held_out: list[Example]) -> list[Example]:
-    """Data sets overlap, so an extra one may hold validation or test photos."""
+    """Data sets overlap, so an extra one may hold photos that have another part."""
     record = remember(None, "held", [e.path for e in held_out], [e.sha256 for e in held_out])
     repeats = was_seen(record, "held", [e.path for e in examples], [e.sha256 for e in examples])
-    report("extra photos are held out elsewhere", [e.path for e in compress(examples, repeats)])
+    report(
+        "extra photos are left out, since another set has them",
+        [e.path for e in compress(examples, repeats)],
+    )
     return list(compress(examples, ~repeats))
 
 

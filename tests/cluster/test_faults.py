@@ -1,5 +1,4 @@
 import hashlib
-import resource
 import shutil
 import signal
 
@@ -8,7 +7,7 @@ import pytest
 import skinray
 from skinray import UsageError
 from tests.support.files import photo, photos, rows_of, write
-from tests.support.processes import command, descendants, finish, start, wait_for
+from tests.support.processes import command, descendants, finish, start, wait_for, with_own_mounts
 
 MANY = photos(240, b"SLOW")
 
@@ -65,15 +64,19 @@ def test_a_full_disk_stops_the_job_and_leaves_no_half_file(tmp_path, tiny_model)
     source, run = write(tmp_path / "in", photos(1)), tmp_path / "run"
     skinray.score(source, run, model=tiny_model)
     write(source, photos(60))
-    limit = 4000  # bytes a file: enough for run.json, and not for rows
-
-    full = command(
-        *("score", source, run),
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)),
+    on_a_full_disk = with_own_mounts(
+        'cp -a "$0" "$0.old" && mount -t tmpfs -o size=8m none "$0" && cp -a "$0.old/." "$0"; '
+        'head -c 8192 /dev/zero > "$0/room"; cat /dev/zero > "$0/ballast" 2> /dev/null; '
+        'rm "$0/room"; "$@"; code=$?; rm "$0/ballast"; cp -a "$0" "$0.after"; exit $code',
+        run,
     )
 
+    full = command("score", source, run, prefix=on_a_full_disk)
+
+    shutil.rmtree(run)
+    (tmp_path / "run.after").rename(run)
     assert full.returncode == 1
-    assert "cannot write" in full.stderr and "Traceback" not in full.stderr
+    assert "No space left" in full.stderr and "Traceback" not in full.stderr
     assert all(file.suffix == ".parquet" for file in (run / "results").iterdir())
     assert len(rows_of(run)) < 60
     skinray.score(source, run)

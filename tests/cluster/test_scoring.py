@@ -49,6 +49,7 @@ def test_an_untidy_archive_gives_one_row_a_photo(tmp_path, trained):
     assert done.returncode == 0, done.stderr
     assert "12 images, 3 errors, 3 other files skipped" in done.stdout
     assert "on cpu" in done.stdout and "images/s" in done.stdout and "12 of 12" in done.stderr
+    assert all(" of 12" in line for line in done.stderr.splitlines()[1:])  # and no noise from Ray
     rows = rows_of(run)
     members = {"one.zip/x/7.jpg", "one.zip/../../../escape.jpg", "two.tar.gz/9.bmp"}
     assert set(rows) == {*good, *bad, *members}
@@ -161,6 +162,9 @@ def test_a_read_that_failed_in_passing_is_tried_again(tmp_path, tiny_model):
     write(tmp_path, {"away.jpg": photo()})
     summary = skinray.score(source, tmp_path / "run")
     assert (summary["scored"], summary["errors"]) == (1, 1)
+    (tmp_path / "away.jpg").unlink()
+    assert skinray.score(source, tmp_path / "run", prune=True)["errors"] == 1
+    assert rows_of(tmp_path / "run")["link.jpg"]["error"] is None
 
 
 @pytest.mark.parametrize(

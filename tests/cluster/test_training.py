@@ -28,7 +28,7 @@ def test_two_workers_train_a_segmenter_and_resume_after_a_kill(tmp_path, archive
     arguments += ["--metadata", archive / "labels.csv", *flags(options)]
     job = start(*arguments)
     assert any("Epoch 1 of 4" in line for line in job.stderr)
-    wait_for(lambda: list(model.glob("checkpoints/*/checkpoint_manager_snapshot.json")))
+    wait_for(lambda: list(model.glob("skinray-checkpoints/*/checkpoint_manager_snapshot.json")))
     job.send_signal(signal.SIGKILL)
     finish(job)
     assert not (model / "model.json").exists()
@@ -39,7 +39,7 @@ def test_two_workers_train_a_segmenter_and_resume_after_a_kill(tmp_path, archive
     assert "Epoch 1 of" not in resumed.stderr and "Epoch 4 of 4" in resumed.stderr
     result = json.loads(resumed.stdout)
     assert result["photos"] == {"training": 54, "validation": 6} and result["jaccard"] > 0.6
-    assert not (model / "checkpoints").exists()
+    assert not (model / "skinray-checkpoints").exists()
     skinray.score(archive / "photos", tmp_path / "run", model=model)
     figures = skinray.evaluate(tmp_path / "run", masks=archive / "masks")
     assert figures["jaccard"] > 0.6 and figures["seen_in_training"]["segmenter"]["leads"]
@@ -79,7 +79,7 @@ def test_selection_resumes_after_a_kill_to_the_same_model(tmp_path, feature_run,
     model = tmp_path / "model"
     arguments = ["train", "classifier", feature_run, model, "--labels", archive / "labels.csv"]
     job = start(*arguments, *flags(QUICK_SEARCH), "--workers", 1)
-    wait_for(lambda: list(model.glob("checkpoints/*/fold-*")))
+    wait_for(lambda: list(model.glob("skinray-checkpoints/*/fold-*")))
     job.send_signal(signal.SIGKILL)
     finish(job)
 

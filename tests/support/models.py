@@ -16,18 +16,18 @@ SMALL_BACKBONE = {"backbone": "mobilenetv2_100.ra_in1k", "backbone_size": 64}
 ONE_WORKER = Worker(0, 1, torch.device("cpu"), 1)
 
 
-def tiny_task():
+def tiny_task(**size):
     examples = [Example(str(seed), "", photo(seed), mask(seed)) for seed in range(900, 924)]
     tables = example_table([examples[:20]], [1]), example_table([examples[20:]], [1])
-    return SegmentationTask(SegmenterSpec(**TINY, atrous_rates=(2, 3, 4)), False, *tables)
+    return SegmentationTask(SegmenterSpec(**TINY | size, atrous_rates=(2, 3, 4)), False, *tables)
 
 
 def schedule(epochs, steps):
     return Schedule(epochs, steps, 8, "adamw", learning_rate=0.01, weight_decay=0, seed=0)
 
 
-def save_tiny_model(folder):
-    task = tiny_task()
+def save_tiny_model(folder, **size):
+    task = tiny_task(**size)
     *_, state = train(task, schedule(1, 80), ONE_WORKER, None)
     files = {SEGMENTER_FILE: state["best"], SEEN_FILE: remember(None, "segmenter", [], [])}
     Model(ModelSpec(segmenter=task.spec), files).save(LocalPath(str(folder)))

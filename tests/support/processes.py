@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
+import pytest
 
 CHECKOUT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
@@ -38,8 +39,8 @@ signal.pause()
 """
 
 
-def start(*arguments, env=None, **options):
-    command = [BIN / "skinray", *map(str, arguments)]
+def start(*arguments, env=None, prefix=(), **options):
+    command = [*prefix, BIN / "skinray", *map(str, arguments)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     return subprocess.Popen(command, env=os.environ | (env or {}), **pipes, **options)
 
@@ -89,6 +90,13 @@ def kill_tree(process):
         process.wait()
 
 
+def with_own_mounts(script, folder):
+    """A prefix for a command, which `script` runs as "$@". "$0" is `folder`."""
+    if subprocess.run("unshare -rm true", shell=True, capture_output=True).returncode:
+        pytest.skip("this system gives no mount namespaces")
+    return ["unshare", "-rm", "sh", "-c", script, folder]
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]
@@ -124,15 +132,15 @@ class Cluster:
             *(f"--{k}={v}" for k, v in flags.items()),
         ]
         self.nodes = []
-        self._head, self._folder = head, folder
+        self._head, self.folder = head, folder
 
     def start_head(self):
         self.head = self._start(self._head)
-        wait_for(lambda: (self._folder / "ray/ray_current_cluster").exists() or self.head.poll())
-        assert self.head.poll() is None, (self._folder / "node.log").read_text()
+        wait_for(lambda: (self.folder / "ray/ray_current_cluster").exists() or self.head.poll())
+        assert self.head.poll() is None, (self.folder / "node.log").read_text()
 
     def add_node(self, prefix=()):
-        log = self._folder / "node.log"
+        log = self.folder / "node.log"
         before = log.read_text().count("joined")
         node = self._start([*prefix, sys.executable, "-c", _JOIN, self.address])
         wait_for(lambda: log.read_text().count("joined") > before or node.poll())
@@ -140,7 +148,7 @@ class Cluster:
         return node
 
     def _start(self, arguments):
-        with open(self._folder / "node.log", "a") as log:
+        with open(self.folder / "node.log", "a") as log:
             node = subprocess.Popen(arguments, env=self.env, cwd=CHECKOUT, stdout=log, stderr=log)
         self.nodes.append(node)
         return node

@@ -1,4 +1,5 @@
 import numpy as np
+import pyarrow as pa
 import pytest
 from sklearn import metrics as reference
 
@@ -8,6 +9,7 @@ from skinray.metrics import diagnosis
 from skinray.metrics.class_names import shared_level
 from skinray.metrics.intervals import bootstrap
 from skinray.metrics.masks import boundary_f1, count_pixels, per_image, pooled
+from skinray.workflows.judges import DiagnosisJudge
 
 SHIPPED = ["akiec", "bcc", "bkl", "df", "mel", "nv", "vasc"]
 
@@ -60,7 +62,8 @@ def test_one_lesion_is_kept_and_enlarged_in_place():
 def test_diagnosis_figures_agree_with_scikit_learn(seed):
     rng = np.random.default_rng(seed)
     truth, chances = rng.integers(3, size=80), rng.dirichlet([1, 1, 1], 80).round(1)
-    ours, predicted = diagnosis.summarise(truth, chances, "abc"), chances.argmax(axis=1)
+    predicted = chances.argmax(axis=1)
+    ours = diagnosis.summarise(truth, predicted, chances, "abc")
     assert ours["balanced_accuracy"] == pytest.approx(
         reference.balanced_accuracy_score(truth, predicted)
     )
@@ -74,7 +77,9 @@ def test_diagnosis_figures_agree_with_scikit_learn(seed):
 
 def test_an_error_row_is_a_miss():
     chances = np.array([[0.9, 0.1], [np.nan, np.nan], [0.2, 0.8]])
-    figures = diagnosis.summarise(np.array([0, 0, 1]), chances, "ab")
+    figures = diagnosis.summarise(
+        np.array([0, 0, 1]), diagnosis.predictions(chances), chances, "ab"
+    )
     assert (figures["balanced_accuracy"], figures["coverage"]) == (0.75, 2 / 3)
     assert figures["per_class"]["a"]["auc"] == 0.5
 
@@ -109,3 +114,11 @@ def test_intervals_widen_when_photos_share_lesions():
 def test_classes_meet_at_a_shared_level(truth, judged_as, bcc):
     ours, theirs = shared_level(SHIPPED, truth.split(","))
     assert (",".join(theirs.values()), ours["bcc"]) == (judged_as, bcc)
+
+
+def test_merged_classes_judge_the_label_that_the_run_gave():
+    chances = dict.fromkeys(SHIPPED, 0.01) | {"nv": 0.8, "mel": 0.15}
+    rows = pa.table({f"prob_{name}": [chance] * 2 for name, chance in chances.items()})
+    judge = DiagnosisJudge(rows, SHIPPED, np.array(["melanoma", "benign"]))
+    per_class = judge.figures(judge.judged, np.arange(2))["per_class"]
+    assert (per_class["mel"]["recall"], per_class["other"]["recall"]) == (0, 1)

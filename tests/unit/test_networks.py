@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from skinray.errors import UsageError
-from skinray.models.folder import SEGMENTER_FILE, find_model
+from skinray.models.folder import SEGMENTER_FILE, check_free, find_model
 from skinray.models.seen import remember, was_seen
 from skinray.networks.cpu_runtime import CpuRuntime
 from skinray.networks.depthwise import speed_up_depthwise
@@ -15,7 +15,7 @@ from skinray.networks.pretrained import pretrained_options
 from skinray.networks.torch_runtime import TorchRuntime
 from skinray.training.augment import augment
 from skinray.training.loop import train
-from tests.support.files import lesion
+from tests.support.files import lesion, write
 from tests.support.models import ONE_WORKER, schedule, tiny_task
 
 
@@ -78,3 +78,9 @@ def test_a_model_knows_photos_by_content_or_isic_id_and_not_by_name():
 def test_a_mistyped_backbone_names_the_nearest():
     with pytest.raises(UsageError, match=r"Did you mean densenet201\.tv_in1k"):
         pretrained_options("densnet201.tv_in1k")
+
+
+@pytest.mark.parametrize("name", ["notes.txt", "checkpoints/mine.pt", SEGMENTER_FILE])
+def test_training_refuses_a_folder_with_the_users_files(store, tmp_path, name):
+    with pytest.raises(UsageError, match="holds other files"):
+        check_free(store.at(str(write(tmp_path, {name: "mine"}))))

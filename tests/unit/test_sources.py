@@ -11,7 +11,7 @@ from skinray.settings import CommandSettings
 from skinray.storage import entries
 from skinray.storage.photos import list_masks, list_photos
 from skinray.storage.store import Store
-from tests.support.files import mask, photo, tarred, write, zipped
+from tests.support.files import encode, lesion, mask, photo, tarred, write, zipped
 
 FILES = {"a/1.jpg": photo(1), "a/b/2.png": photo(2, "PNG"), "3 [é]%+.JPG": photo(3)}
 
@@ -81,6 +81,9 @@ def test_only_photos_are_taken(store, tmp_path):
     taken = {
         "arm.jpg": photo(1),
         "arm_lesion.jpg": photo(2),
+        "pale_lesion.jpg": encode(
+            np.where(lesion(2)[1][..., None], 30, (247, 205, 190)).astype("u1")
+        ),
         "face_mask.png": photo(3, "PNG"),
         "_DSC0001.JPG": photo(4),
         "no ending": photo(5),
@@ -91,6 +94,7 @@ def test_only_photos_are_taken(store, tmp_path):
     }
     left = {
         **dict.fromkeys(["arm_segmentation.png", "arm_mask.png", "masks/arm.png"], mask(1)),
+        **dict.fromkeys(["mask_001.png", "arm_mask_1.png", "arm_contour.png"], mask(1)),
         "arm_superpixels.png": photo(1, "PNG"),
         "IMD002/IMD002_lesion/IMD002_lesion.bmp": mask(8),
         "IMD002/IMD002_roi/IMD002_R1_Label4.bmp": mask(8),
@@ -102,8 +106,27 @@ def test_only_photos_are_taken(store, tmp_path):
 
 
 def test_masks_are_found_among_photos(store, tmp_path):
-    write(tmp_path, {"1.jpg": photo(), "1_segmentation.png": mask(), "1_superpixels.png": mask()})
-    assert [e.path for e in list_masks(store, str(tmp_path)).entries] == ["1_segmentation.png"]
+    masks = dict.fromkeys(["1_segmentation.png", "2.png", "arm_lesion.png"], mask())
+    others = {
+        "1.jpg": photo(),
+        "2.jpg": photo(),
+        "arm_lesion.jpg": photo(),
+        "1_superpixels.png": mask(),
+    }
+    listing = list_masks(store, str(write(tmp_path, masks | others)))
+    assert {entry.path for entry in listing.entries} == set(masks)
+
+
+@pytest.mark.parametrize("pattern", ["", "**/*.jpg", "*/*.jpg"])
+def test_a_folder_that_is_away_makes_the_listing_incomplete(store, tmp_path, pattern):
+    write(tmp_path, FILES).joinpath("site").symlink_to(tmp_path / "unmounted")
+    assert [e.path for e in list_photos(store, str(tmp_path / pattern)).unlisted] == ["site"]
+
+
+def test_a_zip_that_lost_bytes_spoils_only_their_member(tmp_path):
+    whole = ARCHIVES["STORED.ZIP"]
+    found = contents(write(tmp_path, {"z.zip": whole[:300] + whole[500:]}) / "z.zip")
+    assert "damaged" in str(found.pop("a/1.jpg")) and found.items() < FILES.items()
 
 
 def test_odd_things_in_a_folder(tmp_path):
@@ -148,7 +171,12 @@ def test_of_two_members_with_one_name_the_last_counts(store, tmp_path):
 
 @pytest.mark.parametrize(
     ("source", "said"),
-    [("nowhere", "does not exist"), ("t.csv", "no column called path"), (".", "holds no photos")],
+    [
+        ("nowhere", "does not exist"),
+        ("t.csv", "no column called path"),
+        (".", "holds no photos"),
+        ("**.jpg", "not a valid glob"),
+    ],
 )
 def test_a_source_without_photos_says_why(tmp_path, source, said):
     with pytest.raises(UsageError, match=said):

@@ -15,6 +15,8 @@ if sys.orig_argv[1:2] and "worker" in os.path.basename(sys.orig_argv[1]):
             os.kill(os.getpid(), signal.SIGKILL)
         if content.endswith(b"SLOW"):
             time.sleep(0.05)
+        if content.endswith(b"HOLD") and os.path.exists(os.environ["RAY_TMPDIR"] + "/hold"):
+            time.sleep(0.4)
         return _decode(content, **options)
 
     simplejpeg.decode_jpeg = decode_jpeg
