@@ -5,13 +5,14 @@ import json
 import logging
 import sys
 from collections.abc import Sequence
-from typing import Any, Literal, NoReturn, get_args, get_origin
+from typing import Any, NoReturn
 
 from pydantic.fields import FieldInfo
 
 from skinray import __version__, api
 from skinray.environment import log
 from skinray.errors import SkinrayError, UsageError, nearest
+from skinray.settings import choices
 from skinray.summaries import describe
 
 _POSITIONAL = {
@@ -109,9 +110,7 @@ def _add_flag(parser: argparse.ArgumentParser, name: str, field: FieldInfo) -> N
     if field.annotation is bool:
         parser.add_argument(_flag(name), action=argparse.BooleanOptionalAction, help=help_text)
         return
-    kinds = [field.annotation, *get_args(field.annotation)]
-    choices = [choice for kind in kinds if get_origin(kind) is Literal for choice in get_args(kind)]
-    parser.add_argument(_flag(name), metavar="|".join(choices) or None, help=help_text)
+    parser.add_argument(_flag(name), metavar="|".join(choices(field)) or None, help=help_text)
 
 
 def _flag(name: str) -> str:

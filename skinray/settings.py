@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
 import yaml
 from pydantic import (
@@ -16,6 +16,7 @@ from pydantic import (
     PositiveInt,
     ValidationError,
 )
+from pydantic.fields import FieldInfo
 
 from skinray.errors import UsageError, nearest
 
@@ -65,13 +66,15 @@ class CommandSettings(_Strict):
     @classmethod
     def load(cls, config: PathArgument | None, **given: Any) -> Self:
         """Arguments win over the config file, and the file over the defaults."""
-        values = _read_config(config) if config else {}
-        values |= {name: value for name, value in given.items() if value is not None}
-        for name in values:
+        stated = [*(_read_config(config) if config else {}).items(), *given.items()]
+        values = {name: value for name, value in stated if value is not None}
+        for name, value in values.items():
             if name not in cls.model_fields:
                 raise UsageError(
                     f"unknown setting {name}. Did you mean {nearest(name, cls.model_fields)}?"
                 )
+            if isinstance(value, str) and choices(cls.model_fields[name]):
+                values[name] = value.lower()
         try:
             return cls.model_validate(values)
         except ValidationError as error:
@@ -234,6 +237,12 @@ class EvaluateSettings(LabelledSettings):
     """The part of --split to judge"""
 
 
+def choices(field: FieldInfo) -> list[str]:
+    """The words that a setting allows, if it is one of a few."""
+    kinds = [field.annotation, *get_args(field.annotation)]
+    return [word for kind in kinds if get_origin(kind) is Literal for word in get_args(kind)]
+
+
 def _read_config(config: PathArgument) -> dict[str, Any]:
     try:
         content = Path(config).expanduser().read_bytes()
@@ -244,10 +253,11 @@ def _read_config(config: PathArgument) -> dict[str, Any]:
         raise UsageError(f"{config} is not valid YAML: {' '.join(str(error).split())}") from None
     if not isinstance(values, dict | None):
         raise UsageError(f"{config} must hold lines of the form `setting: value`")
-    if not values:
+    document = yaml.compose(content, yaml.SafeLoader)
+    if not values or not document:
         return {}
     # YAML itself lets the later of two equal keys win, in silence.
-    keys = [_setting_name(key.value) for key, _ in yaml.compose(content, yaml.SafeLoader).value]
+    keys = [_setting_name(key.value) for key, _ in document.value]
     if repeated := [key for key in keys if keys.count(key) > 1]:
         raise UsageError(f"{config} sets {repeated[0]} twice. Keep one")
     return {_setting_name(key): value for key, value in values.items()}

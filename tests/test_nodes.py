@@ -1,7 +1,5 @@
 """Clusters of two nodes, on loopback."""
 
-
-
 from tests.support.files import photos, rows_of, write
 from tests.support.processes import (
     command,

@@ -10,6 +10,7 @@ from sklearn.svm import SVC
 from skinray.classifiers.fitted import Arrays, FittedClassifier, cubic_kernel
 from skinray.classifiers.folds import Fold
 
+_POINT_TYPE = np.float16  # stored training points are most of a model's size
 _KERNEL_ROWS = 12_000  # up to here a kernel matrix fits in about a gigabyte, and is 10x faster
 
 
@@ -52,6 +53,7 @@ def standard_scale(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _cubic_svm(x: np.ndarray, labels: np.ndarray) -> Arrays:
     """One against one, as a column of weights for each pair of classes."""
+    x = x.astype(_POINT_TYPE).astype(np.float32)
     pairs = list(combinations(range(labels.max() + 1), 2))
     weights, bias = np.zeros((len(x), len(pairs)), np.float32), np.zeros(len(pairs))
     class_weight = dict(enumerate(len(labels) / (np.bincount(labels) * (labels.max() + 1))))
@@ -67,11 +69,14 @@ def _cubic_svm(x: np.ndarray, labels: np.ndarray) -> Arrays:
             svm.fit(x[rows], labels[rows])
         weights[rows[svm.support_], column], bias[column] = svm.dual_coef_[0], svm.intercept_[0]
     support = weights.any(axis=1)
-    return {"points": x[support], "weights": weights[support], "bias": bias}
+    return {"points": x[support].astype(_POINT_TYPE), "weights": weights[support], "bias": bias}
 
 
 def _knn(x: np.ndarray, labels: np.ndarray) -> Arrays:
-    return {"points": x, "memberships": np.eye(labels.max() + 1, dtype=np.uint8)[labels]}
+    return {
+        "points": x.astype(_POINT_TYPE),
+        "memberships": np.eye(labels.max() + 1, dtype=np.uint8)[labels],
+    }
 
 
 def _logistic(x: np.ndarray, labels: np.ndarray) -> Arrays:

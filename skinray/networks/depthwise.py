@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.nn.grad import conv2d_weight
 
 
 class _DilatedDepthwise(nn.Conv2d):
@@ -40,10 +41,9 @@ class _StrideTwo(torch.autograd.Function):
         (gradient,), (x, weight) = gradients, ctx.saved_tensors
         spread = torch.zeros_like(x)
         spread[:, :, ::2, ::2] = gradient
-        shape = {"padding": 1, "groups": len(weight)}
         return (
-            F.conv2d(spread, weight.flip(2, 3), **shape),
-            nn.grad.conv2d_weight(x, weight.shape, gradient, stride=2, **shape),
+            F.conv2d(spread, weight.flip(2, 3), padding=1, groups=len(weight)),
+            conv2d_weight(x, weight.shape, gradient, stride=2, padding=1, groups=len(weight)),
         )
 
 

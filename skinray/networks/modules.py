@@ -1,5 +1,6 @@
 """The networks, as torch modules. Each takes (batch, rows, columns, 3) uint8 RGB."""
 
+import logging
 from collections.abc import Sequence
 
 import safetensors.torch
@@ -46,6 +47,7 @@ class Segmenter(nn.Module):
         encoder = self.deeplab.encoder.model
         if pretrained:
             options = pretrained_options(spec.encoder)
+            logging.getLogger("timm").setLevel(logging.ERROR)  # it warns that the head is unused
             source = timm.create_model(spec.encoder, features_only=True, **options)
             encoder.load_state_dict(source.state_dict())
         self.normalise = Normalise(encoder.pretrained_cfg["mean"], encoder.pretrained_cfg["std"])

@@ -19,7 +19,7 @@ class TorchRuntime:
         if gpu:
             torch.backends.cudnn.allow_tf32 = False  # float32 must mean float32
         self._network = load_network(spec, weights).to(self._device)
-        self._network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._network.to(memory_format=torch.channels_last)
 
     @torch.inference_mode()
     def __call__(self, pixels: np.ndarray) -> np.ndarray:

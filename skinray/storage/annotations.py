@@ -40,7 +40,8 @@ def join_table(location: Location, photos: PhotoIndex, image_column: str | None)
     table = read_table(location, {plain_name(image_column)} if image_column else IMAGE_COLUMNS)
     column = plain_name(image_column) if image_column else _find_image_column(table, photos)
     rows: dict[int, list[int]] = defaultdict(list)
-    unknown, unclear = [], []
+    unknown: list[str] = []
+    unclear: list[str] = []
     for row, cell in enumerate(table.column(column)):
         found = photos.named(cell)
         if len(found) == 1:

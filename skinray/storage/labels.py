@@ -1,6 +1,7 @@
 """Each photo's class, from a table in one of the field's layouts, or from its folder."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 from skinray.errors import UsageError, some_of
@@ -31,7 +32,7 @@ def labels_from_folders(paths: Sequence[str]) -> list[str]:
         [class_name(folder) for folder in path.split("/")[:-1] if not part_of_folder(folder)]
         for path in paths
     ]
-    everywhere = set(max(folders, key=len)).intersection(*filter(None, folders))
+    everywhere = set(next(filter(None, folders), ())).intersection(*filter(None, folders))
     telling = [[folder for folder in own if folder not in everywhere] for own in folders]
     if unclear := [path for path, own in zip(paths, telling, strict=True) if len(own) > 1]:
         raise UsageError(
@@ -42,8 +43,10 @@ def labels_from_folders(paths: Sequence[str]) -> list[str]:
 
 
 def class_name(cell: str) -> str:
-    """Spellings that differ only in case, spacing or a trailing .0 are one class."""
-    name = " ".join(cell.casefold().replace("_", " ").split())
+    """Spellings that differ only in case, spacing, a full stop or a trailing .0 are one class."""
+    name = " ".join(
+        unicodedata.normalize("NFKC", cell).casefold().replace("_", " ").split()
+    ).rstrip(".")
     number = _WHOLE_NUMBER.fullmatch(name)
     return number[1] if number else name
 

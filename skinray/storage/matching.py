@@ -84,7 +84,8 @@ def _same_tail(one: _Name, other: _Name) -> bool:
 def pair_masks(photos: PhotoIndex, masks: Sequence[Entry]) -> dict[int, Entry]:
     """The mask of each photo that has exactly one. The rest are counted and named."""
     claims: dict[int, list[Entry]] = defaultdict(list)
-    unclaimed, unclear = [], []
+    unclaimed: list[str] = []
+    unclear: list[str] = []
     for mask in masks:
         found = photos.masked_by(mask.path)
         if len(found) == 1:

@@ -131,7 +131,10 @@ def _text_rows(text: str) -> Rows:
 
 
 def _as_text(rows: Iterable[Iterable[object]]) -> Rows:
-    return [["" if cell is None else str(cell).strip() for cell in row] for row in rows]
+    return [
+        ["" if cell is None else str(cell).replace("\0", "").strip() for cell in row]
+        for row in rows
+    ]
 
 
 def _named_header(rows: Rows, header_names: Collection[str]) -> int | None:

@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from skinray.storage.decode import decode_mask, decode_photo
 from skinray.storage.listing import Listing
 from skinray.storage.matching import PhotoIndex, pair_masks, report
 
+_Files = tuple[str, bytes | ImageError, bytes | ImageError]  # path, photo, mask
 _LARGEST_SCALE = 2  # of the working size: enough for the closest view that augmentation takes
 
 
@@ -58,17 +60,14 @@ def fingerprint(examples: Sequence[Example]) -> str:
     return digest.hexdigest()
 
 
-def _pack_all(
-    files: Iterator[tuple[str, bytes | ImageError, bytes | ImageError]], spec: SegmenterSpec
-) -> Iterator[Example | str]:
+def _pack_all(files: Iterator[_Files], spec: SegmenterSpec) -> Iterator[Example | str]:
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         while chunk := list(islice(files, 32)):
-            yield from pool.map(lambda file: _pack(*file, spec), chunk)
+            yield from pool.map(partial(_pack, spec), chunk)
 
 
-def _pack(
-    path: str, content: bytes | ImageError, mask_file: bytes | ImageError, spec: SegmenterSpec
-) -> Example | str:
+def _pack(spec: SegmenterSpec, files: _Files) -> Example | str:
+    path, content, mask_file = files
     if isinstance(content, ImageError):
         return f"{path} ({content})"
     if isinstance(mask_file, ImageError):
@@ -80,13 +79,13 @@ def _pack(
     if not same_shape(photo.width, photo.height, mask):
         sizes = f"{photo.width}x{photo.height}, its mask {mask.shape[1]}x{mask.shape[0]}"
         return f"{path} ({sizes})"
-    sha256 = hashlib.sha256(content).hexdigest()
     width, height = _LARGEST_SCALE * spec.width, _LARGEST_SCALE * spec.height
     if photo.width > width or photo.height > height:
-        content = simplejpeg.encode_jpeg(resize_photo(photo.pixels, width, height), quality=95)
+        small = simplejpeg.encode_jpeg(resize_photo(photo.pixels, width, height), quality=95)
     else:
-        width, height = photo.width, photo.height
-    return Example(path, sha256, content, mask_png(resize_mask(mask, width, height)))
+        small, width, height = content, photo.width, photo.height
+    sha256 = hashlib.sha256(content).hexdigest()
+    return Example(path, sha256, small, mask_png(resize_mask(mask, width, height)))
 
 
 def _needed_side(spec: SegmenterSpec) -> int:

@@ -83,7 +83,7 @@ class Cohort:
         if not self.group_columns:
             log.warning(
                 "No patient_id or lesion_id is given (--metadata), so photos of one lesion "
-                "count as unrelated, and results may be too good"
+                "count as unrelated, and figures may look better or surer than they are"
             )
         return np.array(link_groups(*map(self.column, self.group_columns), self._sha256s))
 

@@ -64,7 +64,7 @@ def run(settings: TrainSegmenterSettings) -> dict[str, Any]:
     counts = {"training": sum(map(len, training)), "validation": sum(map(len, validation))}
     log.info("Training on {training} photos, validating on {validation}".format(**counts))
 
-    shares = _shares(training, [None] + [e.share for e, _ in extras if e.part == "train"])
+    shares = _shares(training, [None, *(e.share for e, _ in extras if e.part == "train")])
     task = SegmentationTask(
         spec,
         settings.pretrained,

@@ -23,10 +23,12 @@ ROOMS = (
 
 
 def test_arguments_win_over_the_config_file(tmp_path):
-    write(tmp_path, {"c.yaml": "input: a\nrun: b\nSave-Masks: yes\nworkers: 3\n"})
+    write(
+        tmp_path, {"c.yaml": "input: a\nrun: b\nSave-Masks: yes\nworkers: 3\ndevice: CPU\nprune:\n"}
+    )
     settings = ScoreSettings.load(tmp_path / "c.yaml", run=tmp_path, workers="2", save_masks=None)
     assert (settings.input, settings.run) == ("a", str(tmp_path))
-    assert (settings.workers, settings.save_masks) == (2, True)
+    assert (settings.workers, settings.save_masks, settings.device) == (2, True, "cpu")
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,7 @@ def labels(file, paths=PATHS, column=None, class_map=None):
         "Study 3, second export\n\nimage\tage\tlabel\n7\t1,5\tmel\n8.0\t\tnv\n10\t3\tnv\n",
         "sep=;\nfile;class\nC:\\data\\x\\007.jpg;mel\n./x/008.png;nv\ny/010;nv\n010;NV\n",
         "image,MEL,NV\n007,1.0,0.0\n008,0,1\n010,FALSE,TRUE\n",
+        "image,dx\n007\0,mel.\n008,\uff4e\uff56\n010,nv\n",
         "007,mel\n008,nv\n010,nv\n",
         "picture,verdict\n007,mel\n008,nv\n010,nv\n099,mel\n",
     ],

@@ -60,6 +60,7 @@ def test_stored_classifiers_agree_with_scikit_learn():
     x, labels = problem()
     new = problem(seed=1)[0]
     z, new_z = ((rows - x.mean(0)) / x.std(0) for rows in (x, new))
+    z = z.astype(np.float16).astype(float)  # as points are stored
 
     def scores(preset):
         content = fit(preset, x, labels, np.arange(60)).to_bytes()

@@ -1,0 +1,67 @@
+"""deeplab-densenet, on real photos."""
+
+import csv
+import io
+import zipfile
+
+import numpy as np
+import pytest
+import timm
+import torch
+from PIL import Image
+
+import skinray
+from skinray.classifiers.splits import link_groups, standard_split
+from skinray.imaging.resize import resize_photo
+from skinray.models.folder import SEEN_FILE, find_model
+from skinray.models.seen import was_seen
+from skinray.networks.pretrained import pretrained_options
+from tests.support.files import rows_of
+from tests.support.processes import CHECKOUT
+
+
+def test_the_isic_2018_validation_photos(data, tmp_path):
+    source = data / "isic2018/ISIC2018_Task3_Validation_Input.zip"
+    skinray.score(source, tmp_path, save_masks=True)
+    rows = rows_of(tmp_path)
+    assert [Image.open(file).size for file in tmp_path.rglob("*.png")] == [(600, 450)] * 193
+    assert [row["error"] for row in rows.values()] == [None] * 193
+    figures = skinray.evaluate(
+        tmp_path, labels=data / "isic2018/ISIC2018_Task3_Validation_GroundTruth.csv"
+    )
+    assert figures["diagnoses"] == 193 and figures["balanced_accuracy"] > 0.5
+
+    name = "densenet201.tv_in1k"
+    eager = timm.create_model(name, num_classes=0, **pretrained_options(name)).eval()
+    for path in sorted(rows)[:4]:
+        file = io.BytesIO(zipfile.ZipFile(source).read(path))
+        pixels = resize_photo(np.asarray(Image.open(file)), 224, 224)
+        normalised = (pixels / 255 - eager.pretrained_cfg["mean"]) / eager.pretrained_cfg["std"]
+        with torch.inference_mode():
+            expected = eager(torch.tensor(normalised).float().permute(2, 0, 1)[None])[0].numpy()
+        assert np.linalg.norm(rows[path]["features"] - expected) < 1e-3 * np.linalg.norm(expected)
+
+
+def test_the_isic_2017_test_masks(data, tmp_path):
+    small = {"backbone": "mobilenetv2_100.ra_in1k", "backbone_size": 64}  # only the masks matter
+    skinray.extract_features(data / "isic2017/ISIC-2017_Test_v2_Data.zip", tmp_path, **small)
+    figures = skinray.evaluate(
+        tmp_path, masks=data / "isic2017/ISIC-2017_Test_v2_Part1_GroundTruth.zip"
+    )
+    assert figures["masks"] == 600 and figures["jaccard"] >= 0.75
+
+
+@pytest.mark.parametrize("part", ["segmenter", "classifier"])
+def test_it_saw_all_of_ham10000_but_the_test_part(data, store, part):
+    with open(data / "ham10000/HAM10000_metadata.csv") as file:
+        rows = list(csv.DictReader(file))
+    is_test = np.array(standard_split(link_groups([row["lesion_id"] for row in rows]))) == "test"
+    record = find_model(store, "deeplab-densenet").files[SEEN_FILE]
+    seen = was_seen(record, part, [row["image_id"] for row in rows], [""] * len(rows))
+    assert np.array_equal(seen, ~is_test)
+
+
+def test_it_is_small_and_has_a_card():
+    files = list((CHECKOUT / "skinray/models/shipped/deeplab-densenet").iterdir())
+    assert sum(file.stat().st_size for file in files) < 15e6
+    assert "README.md" in {file.name for file in files}
