@@ -3,12 +3,15 @@
 import ipaddress
 import os
 import signal
-from contextlib import suppress
+import time
+from contextlib import contextmanager, suppress
 
 import psutil
 import pytest
+import yaml
 
-from tests.support.files import photos, rows_of, write
+from tests.support.files import mask, photos, rows_of, write
+from tests.support.models import TINY
 from tests.support.processes import (
     FAULTY_DECODER,
     SILENT,
@@ -33,38 +36,55 @@ def is_loopback(address):
     return (getattr(ip, "ipv4_mapped", None) or ip).is_loopback
 
 
-def test_a_run_stays_on_loopback_and_ctrl_c_leaves_nothing(tmp_path, tiny_model):
-    source, run, home = (
-        write(tmp_path / "in", photos(400, b"SLOW")),
-        tmp_path / "run",
-        tmp_path / "home",
-    )
+@contextmanager
+def interrupted(arguments, until, home):
+    """Run a command until then, watching its sockets; look at it; and press Ctrl-C."""
     home.mkdir()
-    env = FAULTY_DECODER | {"HOME": str(home)}
-    job = start("score", source, run, "--model", tiny_model, env=env, start_new_session=True)
+    job = start(*arguments, env=FAULTY_DECODER | {"HOME": str(home)}, start_new_session=True)
     addresses, family = set(), set()
 
     def watch():
         family.update(descendants(job))
         for process in (psutil.Process(job.pid), *family):
             with suppress(psutil.Error):
-                addresses.update(
-                    a for c in process.net_connections() for a in (c.laddr, c.raddr) if a
-                )
-        return list(run.glob("results/*.parquet"))
+                sockets = process.net_connections()
+                addresses.update(a for s in sockets for a in (s.laddr, s.raddr) if a)
+        assert job.poll() is None, job.stderr.read()
+        time.sleep(0.5)
+        return until()
 
-    wait_for(watch)
-    (head,) = descendants(job, "dashboard/dashboard.py")
-    assert os.path.exists(head.environ()["HOME"] + "/ray_bootstrap_config.yaml")
-    assert head.environ()["RAY_USAGE_STATS_REPORT_URL"].startswith("http://127.0.0.1:")
-    os.killpg(job.pid, signal.SIGINT)  # as a terminal does
-    stopped = finish(job, timeout=30)
-
+    try:
+        wait_for(watch)
+        yield job
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(job.pid, signal.SIGINT)  # as a terminal does
+        stopped = finish(job, timeout=30)
     assert len(addresses) > 5 and all(map(is_loopback, addresses)), addresses
-    assert stopped.returncode == 130 and "Traceback" not in stopped.stderr
+    assert stopped.returncode == 130 and "Traceback" not in stopped.stderr, stopped.stderr
     wait_for(lambda: not any(map(alive, family)), 10)
-    assert 0 < len(rows_of(run)) < 400
     assert not list(home.iterdir())
+
+
+def test_scoring_stays_on_loopback_and_ctrl_c_leaves_nothing(tmp_path, tiny_model):
+    source, run = write(tmp_path / "in", photos(400, b"SLOW")), tmp_path / "run"
+    arguments = ("score", source, run, "--model", tiny_model)
+    with interrupted(arguments, lambda: list(run.glob("results/*.parquet")), tmp_path / "h") as job:
+        (head,) = descendants(job, "dashboard/dashboard.py")
+        assert os.path.exists(head.environ()["HOME"] + "/ray_bootstrap_config.yaml")
+        assert head.environ()["RAY_USAGE_STATS_REPORT_URL"].startswith("http://127.0.0.1:")
+    assert 0 < len(rows_of(run)) < 400
+
+
+def test_training_stays_on_loopback_and_ctrl_c_leaves_nothing(tmp_path):
+    source = write(tmp_path / "in", photos(10) | {f"{n:03d}_mask.png": mask(n) for n in range(10)})
+    options = {"pretrained": False, "epochs": 1000, "samples_per_epoch": 64, **TINY}
+    config = write(tmp_path, {"c.yaml": yaml.dump(options)}) / "c.yaml"
+    model = tmp_path / "model"
+    arguments = ("train", "segmenter", source, model, "--masks", source, "--config", config)
+    with interrupted(arguments, lambda: list(model.rglob("state.pt")), tmp_path / "h") as job:
+        assert job.poll() is None
+    assert not (model / "model.json").exists()
 
 
 def test_the_demo_runs_on_one_core(tmp_path):

@@ -39,8 +39,13 @@ def connected() -> Iterator[None]:
             yield
             return
         address = _given_address()
-        # Under `uv run`, workers would build another environment.
-        with patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False):
+        # Ray's core prints a harmless error for every actor pool of Ray Data.
+        log_level = os.environ.get("RAY_BACKEND_LOG_LEVEL", "fatal")
+        with (
+            patch.dict(os.environ, RAY_BACKEND_LOG_LEVEL=log_level),
+            # Under `uv run`, workers would build another environment.
+            patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False),
+        ):
             yield from _join(address) if address else _start_private()
 
 

@@ -1,5 +1,6 @@
 """What the cluster has, and the setups that would hang or lose output on it."""
 
+import sys
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from typing import Any
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from skinray.distributed.cluster import is_private
 from skinray.errors import UsageError
 from skinray.storage.location import PARTIAL_ENDING, LocalPath, Location
 
@@ -32,10 +34,15 @@ class Resources:
 
 
 def use_gpus(device: str) -> bool:
-    present = Resources.at_most().gpus > 0
+    present = device != "cpu" and Resources.at_most().gpus > 0
+    if present and (is_private() or sys.platform == "darwin"):
+        import torch
+
+        # Ray also counts a laptop's GPU that is not NVIDIA's, or that a CPU-only torch cannot use.
+        present = torch.cuda.is_available()
     if device == "gpu" and not present:
-        raise UsageError("a GPU was asked for, and Ray sees none. Use --device cpu")
-    return present and device != "cpu"
+        raise UsageError("a GPU was asked for, and there is none with CUDA. Use --device cpu")
+    return present
 
 
 def check_fit(workers: int | None, room: int, what: str) -> None:

@@ -66,16 +66,15 @@ def score_entries(
     placement: Placement,
 ) -> Iterator[pa.Table]:
     ledger = CrashLedger()
-    model_reference = ray.cloudpickle.dumps(ray.put(model))
     work = Work(
-        model.spec, model_reference, reader, masks, ledger, placement.gpu, placement.precision
+        model.spec, ray.put(model), reader, masks, ledger, placement.gpu, placement.precision
     )
     shards = [
         pa.table({"shard": [pickle.dumps(entries[start:end])]})
         for start, end in shard_bounds(len(entries), placement.workers)
     ]
     pool = _pool(placement, len(shards))
-    dataset = _quiet(ray.data.from_arrow(shards))
+    dataset = _configured(ray.data.from_arrow(shards))
     del shards
     tables = {"batch_format": "pyarrow", "batch_size": None}
     if placement.split:
@@ -125,10 +124,11 @@ def _pool(placement: Placement, shards: int) -> ray.data.ActorPoolStrategy:
     )
 
 
-def _quiet(dataset: ray.data.Dataset) -> ray.data.Dataset:
-    """Progress and errors are ours to report."""
+def _configured(dataset: ray.data.Dataset) -> ray.data.Dataset:
+    """Progress and errors are ours to report, and a lost actor is no error."""
     dataset.context.enable_progress_bars = False
     dataset.context.raise_original_map_exception = True
+    dataset.context.max_consecutive_actor_init_deaths = 10  # by default, one ends the job
     dataset.context.print_on_execution_start = False
     for handler in logging.getLogger("ray.data").handlers:
         if handler.name == "console":

@@ -18,9 +18,7 @@ from skinray.storage.mask_files import write_masks
 @dataclass(frozen=True)
 class Work:
     spec: ModelSpec
-    # The weights travel once to each node. Pickled, since Ray prints an error for a restartable
-    # actor that is given a bare reference.
-    model_reference: bytes
+    model_reference: ray.ObjectRef  # so that the weights travel once to each node
     reader: Reader
     masks: Location | None
     ledger: CrashLedger
@@ -29,7 +27,7 @@ class Work:
 
     @cached_property
     def model(self) -> Model:
-        return ray.get(pickle.loads(self.model_reference))
+        return ray.get(self.model_reference)
 
 
 def prepare_stage(shards: pa.Table, work: Work) -> pa.Table:

@@ -14,7 +14,9 @@ import torch
 from ray.train.torch import TorchTrainer, get_device
 from ray.util.queue import Queue
 
+from skinray.distributed.cluster import is_private
 from skinray.distributed.experiments import experiment_storage
+from skinray.distributed.local_torch import LocalTorchConfig
 from skinray.distributed.resources import Resources, check_fit, check_shared, use_gpus
 from skinray.environment import log
 from skinray.errors import UsageError
@@ -45,7 +47,8 @@ def train_on_cluster(
     threads = _cores_each(workers, on_gpus)
     check_shared(outputs=[checkpoints.parent])
     logging.getLogger("ray.train").setLevel(logging.ERROR)
-    with _announcer(schedule.epochs) as news:
+    with _announcer(schedule.epochs) as news, tempfile.TemporaryDirectory() as scratch:
+        local = LocalTorchConfig(backend="nccl" if on_gpus else "gloo", folder=scratch)
         result = TorchTrainer(
             _run_worker,
             train_loop_config={
@@ -54,6 +57,7 @@ def train_on_cluster(
                 "threads": threads,
                 "news": news,
             },
+            torch_config=local if is_private() else None,
             scaling_config=ray.train.ScalingConfig(
                 num_workers=workers,
                 use_gpu=on_gpus,

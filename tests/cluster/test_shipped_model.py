@@ -48,7 +48,8 @@ def test_the_isic_2017_test_masks(data, tmp_path):
     figures = skinray.evaluate(
         tmp_path, masks=data / "isic2017/ISIC-2017_Test_v2_Part1_GroundTruth.zip"
     )
-    assert figures["masks"] == 600 and figures["jaccard"] >= 0.75
+    repeats = figures["seen_in_training"]["segmenter"]["masks"]  # the official sets share these
+    assert (figures["masks"], repeats) == (597, 3) and figures["jaccard"] >= 0.75
 
 
 @pytest.mark.parametrize("part", ["segmenter", "classifier"])
