@@ -47,11 +47,16 @@ def main(folder, count):
     ours = measure([SKINRAY, "extract-features", many, folder / "ours", "--precision", "float32"])
     theirs = stock(many, folder / "stock", best)
 
-    for name, run in (("skinray", ours), (f"stock, batch {best}", theirs)):
+    # Not stock: Ray gives an actor one thread, and this lets it spill onto the readers' core.
+    threaded = stock(many, folder / "threaded", best, threads=2)
+
+    runs = {"skinray": ours, f"stock, batch {best}": theirs, "stock with two threads": threaded}
+    for name, run in runs.items():
         print(
             f"{name}: {count / run.seconds:.2f} images/s, {run.seconds:.1f} s, {run.peak_gb:.2f} GB"
         )
     print(f"Ratio: {theirs.seconds / ours.seconds:.2f}")
+    print(f"Ratio to two threads: {threaded.seconds / ours.seconds:.2f}")
     found, eager = features(folder / "ours/results"), features(folder / "stock")
     errors = np.linalg.norm(found - eager, axis=1) / np.linalg.norm(eager, axis=1)
     print(f"Largest relative difference of a photo's features from eager torch: {errors.max():.1e}")

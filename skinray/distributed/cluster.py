@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
 import ray
@@ -39,13 +40,8 @@ def connected() -> Iterator[None]:
             yield
             return
         address = _given_address()
-        # Ray's core prints a harmless error for every actor pool of Ray Data.
-        log_level = os.environ.get("RAY_BACKEND_LOG_LEVEL", "fatal")
-        with (
-            patch.dict(os.environ, RAY_BACKEND_LOG_LEVEL=log_level),
-            # Under `uv run`, workers would build another environment.
-            patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False),
-        ):
+        # Under `uv run`, workers would build another environment.
+        with patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False):
             yield from _join(address) if address else _start_private()
 
 
@@ -70,7 +66,7 @@ def _given_address() -> str | None:
 
 def _join(address: str) -> Iterator[None]:
     try:
-        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+        _init(address)
     except (ConnectionError, ray.exceptions.AuthenticationError) as error:
         raise UsageError(
             f"cannot join the Ray cluster at {address}: {str(error).splitlines()[0]} "
@@ -94,17 +90,24 @@ def _start_private() -> Iterator[None]:
         AuthenticationTokenLoader.instance().reset_cache()
         try:
             with patch.dict(os.environ, stand_in):
-                ray.init(
-                    "local",
-                    num_cpus=usable_cores(),
-                    include_dashboard=False,
-                    logging_level=logging.ERROR,
-                    log_to_driver=False,
-                )
+                _init("local", num_cpus=usable_cores(), include_dashboard=False)
             yield
         finally:
             ray.shutdown()
             AuthenticationTokenLoader.instance().reset_cache()
+
+
+def _init(address: str, **options: Any) -> None:
+    """Ray's core prints a harmless error for every actor pool, and a line if told not to."""
+    level = os.environ.get("RAY_BACKEND_LOG_LEVEL", "fatal")
+    stderr = os.dup(2)
+    try:
+        with open(os.devnull, "w") as nowhere, patch.dict(os.environ, RAY_BACKEND_LOG_LEVEL=level):
+            os.dup2(nowhere.fileno(), 2)
+            ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)
 
 
 def usable_cores() -> int:

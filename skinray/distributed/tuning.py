@@ -21,6 +21,7 @@ from skinray.storage.location import Location
 
 Trial = Callable[[Samples], Arrays]
 _QUIET_TUNE = {
+    "RAY_AIR_NEW_OUTPUT": "0",  # the new output prints even when asked not to
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",  # Tune's own would turn Ctrl-C into a normal return
     "TUNE_WARN_EXCESSIVE_EXPERIMENT_CHECKPOINT_SYNC_THRESHOLD_S": "0",
