@@ -46,6 +46,7 @@ def standard_split(groups: Sequence[str]) -> list[str]:
 
 
 def draw(group: str) -> float:
-    """A number in [0, 1) that is fixed for the group."""
-    digest = hashlib.sha256(f"{_STANDARD_SEED}:{group.partition(':')[2]}".encode()).digest()
+    """A number in [0, 1) that is fixed for the group, however its id is capitalised."""
+    own_id = group.partition(":")[2].casefold()
+    digest = hashlib.sha256(f"{_STANDARD_SEED}:{own_id}".encode()).digest()
     return int.from_bytes(digest[:8]) / 2**64

@@ -1,6 +1,7 @@
 """The training loop on Ray Train: workers, checkpoints and resume."""
 
 import logging
+import signal
 import tempfile
 import threading
 from collections.abc import Iterator
@@ -47,7 +48,7 @@ def train_on_cluster(
     threads = _cores_each(workers, on_gpus)
     check_shared(outputs=[checkpoints.parent])
     logging.getLogger("ray.train").setLevel(logging.ERROR)
-    with _announcer(schedule.epochs) as news, tempfile.TemporaryDirectory() as scratch:
+    with _announcer(schedule.epochs) as news, tempfile.TemporaryDirectory() as scratch, _ctrl_c():
         local = LocalTorchConfig(backend="nccl" if on_gpus else "gloo", folder=scratch)
         result = TorchTrainer(
             _run_worker,
@@ -71,6 +72,19 @@ def train_on_cluster(
             ),
         ).fit()
     return _load(result.checkpoint)
+
+
+@contextmanager
+def _ctrl_c() -> Iterator[None]:
+    """Ray Train takes Ctrl-C over for good, and answers it by ending the caller's process."""
+    handler = signal.getsignal(signal.SIGINT)
+    try:
+        yield
+    except SystemExit:
+        raise KeyboardInterrupt from None
+    finally:
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGINT, handler)
 
 
 @contextmanager
