@@ -7,7 +7,7 @@ from importlib.metadata import version
 from typing import Any
 
 from skinray import __version__
-from skinray.environment import log
+from skinray.environment import cache_folder, log
 from skinray.errors import SkinrayError, UsageError
 from skinray.models.folder import Model, load_model
 from skinray.settings import PassSettings
@@ -73,6 +73,8 @@ class _Pass:
             placement = place(self.settings, precision)
             sample = [reader.locate(entry) for entry in self.todo[:1] if not entry.problem]
             check_shared([reader.base, *sample], [self.folder.root] if masks else [])
+            if not placement.split and not any(cache_folder().glob("*.xml")):
+                log.info("The first run on a machine prepares the networks, for about a minute")
             self._begin(placement.precision, placement.device)
             with progress("Scoring", len(self.todo)) as advance, self.results.collecting() as add:
                 for rows in score_entries(self.todo, reader, self.model, masks, placement):
