@@ -12,7 +12,8 @@ from skinray.distributed.cluster import connected
 from skinray.imaging.masks import main_region, mask_png
 from skinray.imaging.resize import resize_photo
 from skinray.models.folder import SEGMENTER_FILE, find_model
-from skinray.settings import DEFAULT_MODEL, CommandSettings
+from skinray.settings.base import CommandSettings
+from skinray.settings.scoring import DEFAULT_MODEL
 from skinray.storage.store import Store
 
 

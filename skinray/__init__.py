@@ -1,6 +1,17 @@
 """Masks, features and diagnoses for archives of skin-lesion photos. Not a medical device."""
 
-from skinray.api import demo, evaluate, extract_features, score, train_classifier, train_segmenter
+from skinray.api import (
+    demo,
+    evaluate,
+    export,
+    extract_features,
+    reproduce,
+    score,
+    train_classifier,
+    train_detector,
+    train_joint,
+    train_segmenter,
+)
 from skinray.environment import prepare_process
 from skinray.errors import SkinrayError, UsageError
 
@@ -10,9 +21,13 @@ __all__ = [
     "UsageError",
     "demo",
     "evaluate",
+    "export",
     "extract_features",
+    "reproduce",
     "score",
     "train_classifier",
+    "train_detector",
+    "train_joint",
     "train_segmenter",
 ]
 

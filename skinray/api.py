@@ -6,18 +6,22 @@ Each returns the figures that the command prints, and raises `SkinrayError` wher
 from importlib import import_module
 from typing import Any
 
-from skinray import settings
 from skinray.errors import UsageError
-from skinray.settings import CommandSettings, PathArgument
+from skinray.settings import review, scoring, training
+from skinray.settings.base import CommandSettings, PathArgument
 
 Path = PathArgument | None
 COMMANDS: dict[str, type[CommandSettings]] = {
-    "demo": settings.DemoSettings,
-    "score": settings.ScoreSettings,
-    "extract_features": settings.ExtractFeaturesSettings,
-    "train_segmenter": settings.TrainSegmenterSettings,
-    "train_classifier": settings.TrainClassifierSettings,
-    "evaluate": settings.EvaluateSettings,
+    "demo": scoring.DemoSettings,
+    "score": scoring.ScoreSettings,
+    "extract_features": scoring.ExtractFeaturesSettings,
+    "train_segmenter": training.TrainSegmenterSettings,
+    "train_classifier": training.TrainClassifierSettings,
+    "train_detector": training.TrainDetectorSettings,
+    "train_joint": training.TrainJointSettings,
+    "evaluate": review.EvaluateSettings,
+    "export": review.ExportSettings,
+    "reproduce": review.ReproduceSettings,
 }
 
 
@@ -66,11 +70,48 @@ def train_classifier(
     return call("train_classifier", run=run, model=model, labels=labels, **options)
 
 
+def train_detector(
+    input: Path = None,
+    model: Path = None,
+    *,
+    masks: Path = None,
+    labels: Path = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """Train the modified YOLOv3 on photos, their masks and their labels."""
+    return call("train_detector", input=input, model=model, masks=masks, labels=labels, **options)
+
+
+def train_joint(
+    input: Path = None,
+    model: Path = None,
+    *,
+    masks: Path = None,
+    labels: Path = None,
+    from_: Path = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """Train one network for mask and diagnosis, on photos that have a mask, a label or both."""
+    return call(
+        "train_joint", input=input, model=model, masks=masks, labels=labels, from_=from_, **options
+    )
+
+
 def evaluate(
     run: Path = None, *, labels: Path = None, masks: Path = None, **options: Any
 ) -> dict[str, Any]:
     """Measure a run's diagnoses and masks against the truth."""
     return call("evaluate", run=run, labels=labels, masks=masks, **options)
+
+
+def export(run: Path = None, dest: Path = None, **options: Any) -> dict[str, Any]:
+    """Write a run as a spreadsheet, or as an ISIC challenge submission."""
+    return call("export", run=run, dest=dest, **options)
+
+
+def reproduce(data: Path = None, out: Path = None, **options: Any) -> dict[str, Any]:
+    """Redo the papers' tables, for the data sets found in a folder."""
+    return call("reproduce", data=data, out=out, **options)
 
 
 def call(command: str, config: Path = None, **given: Any) -> dict[str, Any]:

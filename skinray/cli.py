@@ -12,7 +12,7 @@ from pydantic.fields import FieldInfo
 from skinray import __version__, api
 from skinray.environment import log
 from skinray.errors import SkinrayError, UsageError, nearest
-from skinray.settings import choices
+from skinray.settings.base import choices
 from skinray.summaries import describe
 
 _POSITIONAL = {
@@ -21,7 +21,11 @@ _POSITIONAL = {
     "extract_features": ("input", "run"),
     "train_segmenter": ("input", "model"),
     "train_classifier": ("run", "model"),
+    "train_detector": ("input", "model"),
+    "train_joint": ("input", "model"),
     "evaluate": ("run",),
+    "export": ("run", "dest"),
+    "reproduce": ("data", "out"),
 }
 _INTERRUPTED = 130
 
@@ -78,7 +82,7 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     parser = _Parser(prog="skinray", description=about)
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    train = commands.add_parser("train", help="Train a segmenter or a classifier.")
+    train = commands.add_parser("train", help="Train a segmenter, classifier, detector or joint.")
     trainings = train.add_subparsers(required=True, metavar="WHAT")
     by_words = {}
     for command, settings in api.COMMANDS.items():
@@ -107,11 +111,12 @@ def _add_flag(parser: argparse.ArgumentParser, name: str, field: FieldInfo) -> N
     if field.default and not field.is_required():
         shown = ",".join(field.default) if isinstance(field.default, tuple) else field.default
         help_text += f" (default: {shown})"
-    if field.annotation is bool:
+    if field.annotation in (bool, bool | None):
         parser.add_argument(_flag(name), action=argparse.BooleanOptionalAction, help=help_text)
         return
-    parser.add_argument(_flag(name), metavar="|".join(choices(field)) or None, help=help_text)
+    metavar = "|".join(choices(field)) or name.rstrip("_").upper()
+    parser.add_argument(_flag(name), metavar=metavar, help=help_text)
 
 
 def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+    return "--" + name.rstrip("_").replace("_", "-")

@@ -14,16 +14,25 @@ _DIAGNOSIS_FIGURES = (
     "balanced_accuracy",
     "accuracy",
     "melanoma_auc",
+    "melanoma_sensitivity",
+    "melanoma_specificity",
+    "threshold_sensitivity",
+    "threshold_specificity",
     "calibration_error",
     "coverage",
 )
+_BOX_FIGURES = ("box_iou", "located", "average_precision")
+_STRATUM_FIGURES = ("jaccard", "box_iou", "balanced_accuracy", "melanoma_auc")
+_LEAKY = "LEAKY: views of one photo lie in several folds, so these figures are far too good"
 
 
 def describe(command: str, result: Result) -> str:
     lines = {
         "evaluate": _evaluation,
-        "train_segmenter": _segmenter,
+        "export": _export,
+        "reproduce": _reproduction,
         "train_classifier": _classifier,
+        **dict.fromkeys(("train_segmenter", "train_detector", "train_joint"), _network),
     }
     return "\n".join(lines.get(command, _archive_pass)(result))
 
@@ -42,17 +51,33 @@ def _archive_pass(result: Result) -> Iterator[str]:
     yield f"Wrote {result['run']}"
 
 
-def _segmenter(result: Result) -> Iterator[str]:
+def _export(result: Result) -> Iterator[str]:
+    counts = (f"{result[name]} {name}" for name in ("rows", "masks") if name in result)
+    yield f"Wrote {result['dest']}: {' and '.join(counts)}"
+
+
+def _reproduction(result: Result) -> Iterator[str]:
+    yield f"Found {', '.join(result['data_sets'])}"
+    yield f"Wrote {len(result['tables'])} tables: {result['out']}/tables.md"
+
+
+def _network(result: Result) -> Iterator[str]:
     yield "Trained on {training} photos, validated on {validation}".format(**result["photos"])
-    yield "Kept epoch {best_epoch}, with validation Jaccard {jaccard:.3f}".format(**result)
+    yield f"Kept epoch {result['best_epoch']}. On the validation photos, which chose it:"
+    yield from _figures(result, ("jaccard", "box_iou"))
+    if "validation" in result:
+        yield from _diagnoses(result["validation"])
     yield f"Wrote {result['model']}"
 
 
 def _classifier(result: Result) -> Iterator[str]:
     folds = result["cross_validation"]
     grouping = ", ".join(result["grouped_by"]) or "nothing but equal bytes"
-    yield f"{len(folds['choices'])} folds of {result['photos']} photos, grouped by {grouping}"
+    grouping = "not grouped" if result["leaky"] else f"grouped by {grouping}"
+    yield from [_LEAKY] * result["leaky"]
+    yield f"{len(folds['choices'])} folds of {result['photos']} photos, {grouping}"
     yield from _diagnoses(folds)
+    yield from _strata(folds)
     yield "\nBalanced accuracy / accuracy, by the features given"
     yield from _table(
         {
@@ -66,6 +91,7 @@ def _classifier(result: Result) -> Iterator[str]:
     if "test" in result:
         yield "\nThe test part"
         yield from _diagnoses(result["test"])
+        yield from _strata(result["test"])
     yield "\nWrote {model}: {classifier} on {features} features".format(**result)
 
 
@@ -73,16 +99,22 @@ def _evaluation(result: Result) -> Iterator[str]:
     if "masks" in result:
         yield f"Masks of {result['masks']} photos"
         yield from _figures(result, _MASK_FIGURES)
+    if "boxes" in result:
+        yield f"Boxes of {result['boxes']} photos"
+        yield from _figures(result, _BOX_FIGURES)
     if "diagnoses" in result:
         yield f"Diagnoses of {result['diagnoses']} photos"
         yield from _diagnoses(result)
+    yield from _strata(result)
+    if not result["grouped_by"]:
+        yield "No patient or lesion ids were given, so the intervals take the photos as unrelated"
     for part, seen in result.get("seen_in_training", {}).items():
-        count = seen.get("masks") or seen["diagnoses"]
+        count = seen["photos"]
         if seen["leads"]:
             yield f"All {count} photos trained the {part}, so these figures are too good"
         else:
             yield f"Left out: {count} photos that trained the {part}"
-            yield from _figures(seen, ("jaccard", "balanced_accuracy"))
+            yield from _figures(seen, _STRATUM_FIGURES)
 
 
 def _diagnoses(result: Result) -> Iterator[str]:
@@ -90,11 +122,28 @@ def _diagnoses(result: Result) -> Iterator[str]:
     yield from _table(result["per_class"])
 
 
+def _strata(result: Result) -> Iterator[str]:
+    for column, strata in result.get("by", {}).items():
+        yield f"By {column}"
+        names = [name for name in _STRATUM_FIGURES if result.get(name) is not None]
+        yield from _table(
+            {
+                value: {"photos": max(own.get("masks", 0), own.get("diagnoses", 0))}
+                | {name.replace("_", " "): _with_interval(own, name) for name in names}
+                for value, own in strata.items()
+            }
+        )
+
+
 def _figures(result: Result, names: Sequence[str]) -> Iterator[str]:
     for name in (name for name in names if result.get(name) is not None):
-        interval = result["intervals"].get(name)
-        span = "  (95%: {:.3f} to {:.3f})".format(*interval) if interval else ""
-        yield f"  {name.replace('_', ' '):<20}{result[name]:.3f}{span}"
+        yield f"  {name.replace('_', ' '):<23}{_with_interval(result, name)}"
+
+
+def _with_interval(result: Result, name: str) -> str | None:
+    interval = result.get("intervals", {}).get(name)
+    span = " (95%: {:.3f} to {:.3f})".format(*interval) if interval else ""
+    return None if result.get(name) is None else f"{result[name]:.3f}{span}"
 
 
 def _table(rows: dict[str, Result]) -> Iterator[str]:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from skinray.settings import CommandSettings
+from skinray.settings.base import CommandSettings
 from skinray.storage.store import Store
 from tests.support.processes import SILENT, TOKEN
 from tests.support.s3 import KEYS, Bucket, s3_server

@@ -8,13 +8,29 @@ import numpy as np
 import safetensors.numpy
 
 Arrays = dict[str, np.ndarray]
+Kernel = Callable[[np.ndarray, np.ndarray], np.ndarray]
+HEAD = "head"  # the preset of a network that gives class scores itself
 _ROWS_AT_ONCE = 512
 
 
-def cubic_kernel(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """(1 + a.b / s^2)^3, where s^2 is the number of standardised features."""
-    base = 1 + (a @ b.T) / a.shape[1]
-    return base * base * base
+def _polynomial(degree: int, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """(1 + a.b / s^2)^degree, where s^2 is the number of standardised features."""
+    base = a @ b.T
+    base /= a.shape[1]
+    base += 1
+    power = base.copy() if degree > 2 else base
+    for _ in range(degree - 1):
+        power *= base
+    return power
+
+
+def _gaussian(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.exp((2 * a @ b.T - (a * a).sum(axis=1)[:, None] - (b * b).sum(axis=1)) / a.shape[1])
+
+
+DEGREES = {"linear-svm": 1, "quadratic-svm": 2, "cubic-svm": 3}
+KERNELS: dict[str, Kernel] = {name: partial(_polynomial, d) for name, d in DEGREES.items()}
+KERNELS["gaussian-svm"] = _gaussian
 
 
 def nearest_points(x: np.ndarray, points: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
@@ -26,26 +42,51 @@ def nearest_points(x: np.ndarray, points: np.ndarray, k: int) -> tuple[np.ndarra
     return indices, np.take_along_axis(partial_distances, indices, axis=1) + own_length
 
 
-def _svm_margins(arrays: Arrays, x: np.ndarray) -> np.ndarray:
-    return cubic_kernel(x, arrays["points"].astype(x.dtype)) @ arrays["weights"] + arrays["bias"]
+def _nearest_by_angle(x: np.ndarray, points: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    units = (a / np.linalg.norm(a, axis=1, keepdims=True).clip(1e-12) for a in (x, points))
+    return nearest_points(next(units), next(units), k)
 
 
-def _knn_votes(k: int, arrays: Arrays, x: np.ndarray) -> np.ndarray:
-    indices, squared = nearest_points(x, arrays["points"].astype(x.dtype), k)
-    weights = 1 / np.maximum(squared, 1e-9)
+def _nearest_by_cubes(x: np.ndarray, points: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """Minkowski's distance for p = 3, a row at a time since no matrix product gives it."""
+    points = points.astype(np.float32)
+    gaps = (np.abs(points - row) for row in x.astype(np.float32))
+    cubes = np.array([np.einsum("ij,ij->i", gap * gap, gap) for gap in gaps])
+    indices = np.argsort(cubes, axis=1, kind="stable")[:, :k]
+    return indices, np.take_along_axis(cubes, indices, axis=1)
+
+
+def _svm_margins(kernel: Kernel, arrays: Arrays, x: np.ndarray) -> np.ndarray:
+    return kernel(x, arrays["points"]) @ arrays["weights"] + arrays["bias"]
+
+
+def _knn_votes(
+    arrays: Arrays, x: np.ndarray, k: int = 10, nearest: Callable = nearest_points, power: int = 0
+) -> np.ndarray:
+    indices, squared = nearest(x, arrays["points"], k)
+    weights = np.maximum(squared, 1e-9) ** -power
     votes = np.einsum("nk,nkc->nc", weights, arrays["memberships"][indices])
     return votes / votes.sum(axis=1, keepdims=True)
 
 
-def _linear_scores(arrays: Arrays, x: np.ndarray) -> np.ndarray:
-    return x @ arrays["weights"] + arrays["bias"]
+def _leaf_shares(arrays: Arrays, x: np.ndarray) -> np.ndarray:
+    nodes, rows = np.zeros(len(x), int), np.arange(len(x))
+    while (inner := arrays["children"][nodes, 0] >= 0).any():
+        right = x[rows, arrays["tested"][nodes]] > arrays["cuts"][nodes]
+        nodes = np.where(inner, arrays["children"][nodes, right.astype(int)], nodes)
+    return arrays["shares"][nodes]
 
 
 _SCORERS: dict[str, Callable[[Arrays, np.ndarray], np.ndarray]] = {
-    "cubic-svm": _svm_margins,
-    "weighted-knn": partial(_knn_votes, 10),
-    "fine-knn": partial(_knn_votes, 1),
-    "logistic": _linear_scores,
+    **{name: partial(_svm_margins, kernel) for name, kernel in KERNELS.items()},
+    "fine-knn": partial(_knn_votes, k=1),
+    "medium-knn": _knn_votes,
+    "weighted-knn": partial(_knn_votes, power=1),
+    "cosine-knn": partial(_knn_votes, nearest=_nearest_by_angle),
+    "cubic-knn": partial(_knn_votes, nearest=_nearest_by_cubes),
+    "complex-tree": _leaf_shares,
+    "simple-tree": _leaf_shares,
+    "logistic": lambda arrays, x: x @ arrays["weights"] + arrays["bias"],
 }
 
 
@@ -65,11 +106,14 @@ class FittedClassifier:
 
     def scores(self, features: np.ndarray) -> np.ndarray:
         """In float64, so that rounding by batch cannot change which point is the nearest."""
+        if self.preset == HEAD:
+            return features.astype(np.float64)
         chosen = features[:, self.arrays["selected"]].astype(np.float64)
         x = (chosen - self.arrays["mean"]) / self.arrays["deviation"]
+        arrays = {k: v.astype(x.dtype) if k == "points" else v for k, v in self.arrays.items()}
         starts = range(0, len(x), _ROWS_AT_ONCE)
         score = _SCORERS[self.preset]
-        return np.concatenate([score(self.arrays, x[i : i + _ROWS_AT_ONCE]) for i in starts])
+        return np.concatenate([score(arrays, x[i : i + _ROWS_AT_ONCE]) for i in starts])
 
     def probabilities(self, features: np.ndarray) -> np.ndarray:
         return self.calibrate(self.scores(features))

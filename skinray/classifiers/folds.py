@@ -5,6 +5,10 @@ import numpy as np
 Fold = tuple[np.ndarray, np.ndarray]  # training rows, test rows
 
 
+def tested_rows(folds: list[Fold]) -> np.ndarray:
+    return np.concatenate([test for _, test in folds])
+
+
 def grouped_folds(labels: np.ndarray, groups: np.ndarray, count: int, seed: int) -> list[Fold]:
     """Deal the groups out like cards, a class at a time, rarest class and largest groups first.
 

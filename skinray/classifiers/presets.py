@@ -1,14 +1,16 @@
 """Fitting the classifiers. Every class counts the same, however rare it is."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import combinations
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
 
-from skinray.classifiers.fitted import Arrays, FittedClassifier, cubic_kernel
-from skinray.classifiers.folds import Fold
+from skinray.classifiers.fitted import DEGREES, KERNELS, Arrays, FittedClassifier
+from skinray.classifiers.folds import Fold, tested_rows
 
 _POINT_TYPE = np.float16  # stored training points are most of a model's size
 _KERNEL_ROWS = 12_000  # up to here a kernel matrix fits in about a gigabyte, and is 10x faster
@@ -17,21 +19,18 @@ _KERNEL_ROWS = 12_000  # up to here a kernel matrix fits in about a gigabyte, an
 def fit_calibrated(
     preset: str, features: np.ndarray, labels: np.ndarray, selected: np.ndarray, folds: list[Fold]
 ) -> tuple[FittedClassifier, np.ndarray]:
-    """Fit on all rows, and calibrate on held-out scores. Also gives the labels that those predict.
+    """Fit on all rows, and calibrate on held-out scores. Also gives those as probabilities.
 
     `labels` are 0 to n - 1, and each fold's training rows hold them all.
     """
-    held = np.concatenate([test for _, test in folds])
     scores = np.concatenate(
         [fit(preset, features[a], labels[a], selected).scores(features[b]) for a, b in folds]
     )
     classifier = fit(preset, features, labels, selected)
     spread = scores.std() or 1.0
-    weights, bias = _logistic_weights(scores / spread, labels[held], strength=0.1)
+    weights, bias = _logistic_weights(scores / spread, labels[tested_rows(folds)], strength=0.1)
     classifier.arrays.update(calibration_weights=weights / spread, calibration_bias=bias)
-    predicted = np.empty_like(labels)
-    predicted[held] = classifier.calibrate(scores).argmax(axis=1)
-    return classifier, predicted
+    return classifier, classifier.calibrate(scores)
 
 
 def fit(
@@ -51,7 +50,7 @@ def standard_scale(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return mean, np.where(deviation > 1e-5 * (1 + np.abs(mean)), deviation, 1)
 
 
-def _cubic_svm(x: np.ndarray, labels: np.ndarray) -> Arrays:
+def _svm(preset: str, x: np.ndarray, labels: np.ndarray) -> Arrays:
     """One against one, as a column of weights for each pair of classes."""
     x = x.astype(_POINT_TYPE).astype(np.float32)
     pairs = list(combinations(range(labels.max() + 1), 2))
@@ -61,11 +60,11 @@ def _cubic_svm(x: np.ndarray, labels: np.ndarray) -> Arrays:
         rows = np.flatnonzero(np.isin(labels, pair))
         options = {"C": 1, "class_weight": {label: class_weight[label] for label in pair}}
         if len(rows) <= _KERNEL_ROWS:
-            svm = SVC(kernel="precomputed", **options).fit(
-                cubic_kernel(x[rows], x[rows]), labels[rows]
-            )
+            own = x[rows]  # one array twice, so that numpy works out only half of the product
+            svm = SVC(kernel="precomputed", **options).fit(KERNELS[preset](own, own), labels[rows])
         else:
-            svm = SVC(kernel="poly", degree=3, gamma="auto", coef0=1, **options)
+            kind = {"kernel": "poly", "degree": DEGREES[preset]} if preset in DEGREES else {}
+            svm = SVC(gamma="auto", coef0=1, **kind, **options)
             svm.fit(x[rows], labels[rows])
         weights[rows[svm.support_], column], bias[column] = svm.dual_coef_[0], svm.intercept_[0]
     support = weights.any(axis=1)
@@ -76,6 +75,19 @@ def _knn(x: np.ndarray, labels: np.ndarray) -> Arrays:
     return {
         "points": x.astype(_POINT_TYPE),
         "memberships": np.eye(labels.max() + 1, dtype=np.uint8)[labels],
+    }
+
+
+def _tree(splits: int, x: np.ndarray, labels: np.ndarray) -> Arrays:
+    grown = DecisionTreeClassifier(
+        max_leaf_nodes=splits + 1, class_weight="balanced", random_state=0
+    )
+    tree = grown.fit(x, labels).tree_
+    return {
+        "children": np.column_stack([tree.children_left, tree.children_right]),
+        "tested": tree.feature.clip(0),
+        "cuts": tree.threshold.copy(),
+        "shares": tree.value[:, 0].copy(),
     }
 
 
@@ -97,8 +109,9 @@ def _logistic_weights(
 
 
 _FITTERS: dict[str, Callable[[np.ndarray, np.ndarray], Arrays]] = {
-    "cubic-svm": _cubic_svm,
-    "weighted-knn": _knn,
-    "fine-knn": _knn,
+    **{preset: partial(_svm, preset) for preset in KERNELS},
+    **{f"{kind}-knn": _knn for kind in ("fine", "medium", "weighted", "cosine", "cubic")},
+    "complex-tree": partial(_tree, 100),
+    "simple-tree": partial(_tree, 4),
     "logistic": _logistic,
 }

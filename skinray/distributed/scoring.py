@@ -15,7 +15,7 @@ from skinray.distributed.resources import Resources, check_fit, use_gpus
 from skinray.distributed.stages import FusedStages, InferStage, Work, finish_stage, prepare_stage
 from skinray.errors import UsageError
 from skinray.models.folder import Model
-from skinray.settings import PassSettings
+from skinray.settings.scoring import PassSettings
 from skinray.storage.entries import Entry, Reader
 from skinray.storage.location import Location
 

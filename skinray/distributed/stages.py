@@ -8,8 +8,9 @@ import pyarrow as pa
 import ray
 
 from skinray.distributed.crashes import CrashLedger
-from skinray.models.folder import Model, ModelSpec
+from skinray.models.folder import Model
 from skinray.models.pipeline import Inference, finish, prepare
+from skinray.models.spec import ModelSpec
 from skinray.storage.entries import Reader
 from skinray.storage.location import Location
 from skinray.storage.mask_files import write_masks

@@ -38,13 +38,15 @@ def train_on_cluster(
     on_gpus = use_gpus(device)
     now, most = Resources.now(), Resources.at_most()
     check_fit(workers, *((most.gpus, "GPUs") if on_gpus else (most.cpus, "CPUs")))
-    if workers and schedule.batch_size < _SMALLEST_BATCH * workers:
+    smallest = _SMALLEST_BATCH * schedule.subdivisions * (workers or 1)
+    if schedule.batch_size < smallest:
         raise UsageError(
-            f"{workers} workers need a batch size of at least {_SMALLEST_BATCH * workers}. "
-            "Raise --batch-size, or lower --workers"
+            f"these workers and subdivisions need a batch size of at least {smallest}. "
+            "Raise --batch-size, or lower --workers or --subdivisions"
         )
     present = now.gpus if on_gpus else now.cpus
-    workers = workers or max(1, min(present, schedule.batch_size // _USUAL_BATCH))
+    fitting = schedule.batch_size // (_USUAL_BATCH * schedule.subdivisions)
+    workers = workers or max(1, min(present, fitting))
     threads = _cores_each(workers, on_gpus)
     check_shared(outputs=[checkpoints.parent])
     logging.getLogger("ray.train").setLevel(logging.ERROR)

@@ -16,7 +16,7 @@ from skinray.distributed.experiments import experiment_storage
 from skinray.distributed.resources import Resources, check_fit, check_shared
 from skinray.environment import log
 from skinray.errors import SkinrayError
-from skinray.selection.recipe import Samples
+from skinray.selection.samples import Samples
 from skinray.storage.location import Location
 
 Trial = Callable[[Samples], Arrays]

@@ -31,6 +31,20 @@ def draw_lesion(
     return pixels.clip(0, 255).astype(np.uint8), depth > 0
 
 
+def draw_hairs(pixels: np.ndarray, seed: int, count: int = 15) -> np.ndarray:
+    """A copy with curved hairs, brown to black, 1 to 4 pixels thick on a photo of 600."""
+    rng, hairy, size = np.random.default_rng(seed), pixels.copy(), np.array(pixels.shape[1::-1])
+    along = np.linspace(0, 1, 60)[:, None]
+    for _ in range(count):
+        start, bend, end = rng.uniform(-0.1, 1.1, (3, 2)) * size
+        curve = (1 - along) ** 2 * start + 2 * along * (1 - along) * bend + along**2 * end
+        colour = (rng.uniform(0.15, 1) * np.array([105, 75, 60])).tolist()
+        thickness = max(1, round(rng.uniform(0.5, 3.5) * size.max() / 600))
+        points = [(16 * curve).astype(np.int32)]
+        cv2.polylines(hairy, points, False, colour, thickness, cv2.LINE_AA, shift=4)
+    return hairy
+
+
 def _clouds(rng: Generator, width: int, height: int, cells: int) -> np.ndarray:
     noise = rng.standard_normal((cells * 3 // 4, cells), np.float32)
     return cv2.resize(noise, (width, height), interpolation=cv2.INTER_CUBIC)

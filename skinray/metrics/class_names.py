@@ -3,6 +3,8 @@
 import re
 from collections.abc import Collection
 
+import numpy as np
+
 OTHER = "other"
 _NAMES = {
     "mel": r"mel|mm|(malignant )?melanomas?( nos| in situ| invasive)?",
@@ -25,6 +27,11 @@ Mapping = dict[str, str]
 def usual_name(name: str) -> str:
     words = " ".join(re.findall(r"[^\W_]+", name.casefold()))
     return next((usual for usual, names in _NAMES.items() if re.fullmatch(names, words)), name)
+
+
+def are_melanoma(classes: Collection[str]) -> np.ndarray:
+    """Several may be, such as melanoma in situ and invasive."""
+    return np.array([usual_name(name) == "mel" for name in classes], bool)
 
 
 def shared_level(model: Collection[str], truth: Collection[str]) -> tuple[Mapping, Mapping]:

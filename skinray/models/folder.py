@@ -9,30 +9,22 @@ from typing import Any
 from pydantic import ValidationError
 
 from skinray.errors import UsageError
-from skinray.models.seen import forget
-from skinray.networks.specs import BackboneSpec, SegmenterSpec, Spec
+from skinray.models.seen import NOTHING_SEEN
+from skinray.models.spec import FuzzySpec, ModelSpec
+from skinray.networks.specs import TrainedSpec
 from skinray.storage.location import LocalPath, Location
 from skinray.storage.store import Store
 
 FORMAT_VERSION = 1
 SEGMENTER_FILE = "segmenter.safetensors"
+NETWORK_FILE = "network.safetensors"
 CLASSIFIER_FILE = "classifier.safetensors"
 SEEN_FILE = "seen.safetensors"
+WEIGHT_FILES = {"segmenter": SEGMENTER_FILE, "network": NETWORK_FILE}
+REPORT = "training"  # the folder of a training's tables and plots
 CHECKPOINTS = "skinray-checkpoints"  # deleted at the end, so a name that no user has
 _SHIPPED = Path(__file__).parent / "shipped"
-
-
-class ClassifierSpec(Spec):
-    preset: str
-    classes: tuple[str, ...]
-
-
-class ModelSpec(Spec):
-    """All that decides a photo's result, but for the weights."""
-
-    segmenter: SegmenterSpec
-    backbone: BackboneSpec | None = None
-    classifier: ClassifierSpec | None = None
+_WEIGHTLESS = {"fuzzy": FuzzySpec(phase=2), "fuzzy-phase-1": FuzzySpec(phase=1)}
 
 
 @dataclass(frozen=True)
@@ -44,26 +36,18 @@ class Model:
     training: dict[str, Any] = field(default_factory=dict)  # data, credit and results, by part
 
     @property
-    def classes(self) -> tuple[str, ...]:
-        return self.spec.classifier.classes if self.spec.classifier else ()
-
-    @property
     def hash(self) -> str:
         """Settings at their defaults are left out, so that adding one changes no model's hash."""
         weights = {name: _sha256(data) for name, data in self.files.items() if name != SEEN_FILE}
         spec = self.spec.model_dump(exclude_defaults=True)
         return _sha256(json.dumps([spec, weights], sort_keys=True).encode())
 
-    def with_backbone(self, backbone: BackboneSpec) -> "Model":
-        """This model's segmenter beside `backbone`, with no classifier."""
-        files = {
-            SEGMENTER_FILE: self.files[SEGMENTER_FILE],
-            SEEN_FILE: forget(self.files[SEEN_FILE], "classifier"),
-        }
-        spec = ModelSpec(segmenter=self.spec.segmenter, backbone=backbone)
-        return Model(spec, files, {"segmenter": self.training.get("segmenter")})
+    def weights(self, role: str) -> bytes | None:
+        return self.files.get(WEIGHT_FILES.get(role, ""))
 
-    def save(self, folder: Location) -> None:
+    def save(self, folder: Location, report: dict[str, bytes] | None = None) -> None:
+        for name, content in (report or {}).items():
+            (folder / REPORT / name).write(content)
         for name, content in self.files.items():
             (folder / name).write(content)
         description = {
@@ -78,12 +62,14 @@ class Model:
 
 def find_model(store: Store, name: str) -> Model:
     """A shipped model by its name, or a model folder."""
+    if name in _WEIGHTLESS:
+        return Model(ModelSpec(segmenter=_WEIGHTLESS[name]), {SEEN_FILE: NOTHING_SEEN})
     shipped = sorted(path.parent.name for path in _SHIPPED.glob("*/model.json"))
     folder = LocalPath(str(_SHIPPED / name)) if name in shipped else store.at(name)
     if (folder / "model.json").info() is None:
         raise UsageError(
             f"{name} is no model. Give a folder that holds a model.json, or one of: "
-            + ", ".join(shipped)
+            + ", ".join([*shipped, *_WEIGHTLESS])
         )
     return load_model(folder)
 
@@ -95,7 +81,10 @@ def load_model(folder: Location) -> Model:
             raise UsageError(f"the model {folder} is from a later skinray. Upgrade skinray")
         checksums, training = description.pop("files"), description.pop("training")
         spec = ModelSpec.model_validate(description)
-        needed = [SEGMENTER_FILE, SEEN_FILE] + [CLASSIFIER_FILE] * bool(spec.classifier)
+        needed = [
+            WEIGHT_FILES[r] for r, part in spec.parts.items() if isinstance(part, TrainedSpec)
+        ]
+        needed += [SEEN_FILE] + [CLASSIFIER_FILE] * bool(spec.classifier)
         files = {name: (folder / name).read() for name in needed}
         for name, content in files.items():
             if _sha256(content) != checksums[name]:
@@ -112,7 +101,7 @@ def check_free(folder: Location) -> None:
         raise UsageError(f"{folder} already holds a model. Choose another folder, or delete it")
     ours: tuple[str, ...] = (".", f"{CHECKPOINTS}/")
     if (folder / CHECKPOINTS).has_content():  # a kill may have come while the model was saved
-        ours += (SEGMENTER_FILE, CLASSIFIER_FILE, SEEN_FILE)
+        ours += (*WEIGHT_FILES.values(), CLASSIFIER_FILE, SEEN_FILE, f"{REPORT}/")
     if any(not file.name.startswith(ours) for file in folder.walk()):
         raise UsageError(f"{folder} holds other files. Give a new or empty folder for the model")
 

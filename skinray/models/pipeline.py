@@ -10,31 +10,41 @@ import cv2
 import numpy as np
 import pyarrow as pa
 
-from skinray.classifiers.fitted import FittedClassifier
 from skinray.errors import ImageError, ReadError
+from skinray.imaging.focus import crop_round, mask_background
+from skinray.imaging.fuzzy import fuzzy_mask
 from skinray.imaging.masks import main_region, mask_png
+from skinray.imaging.preprocess import preprocess
 from skinray.imaging.resize import resize_photo
-from skinray.models.folder import CLASSIFIER_FILE, SEGMENTER_FILE, Model, ModelSpec
-from skinray.networks.specs import NetworkSpec
+from skinray.imaging.views import from_view, to_view, view_count
+from skinray.models.folder import Model
+from skinray.models.spec import FuzzySpec, ModelSpec
+from skinray.models.verdicts import box_columns, diagnosis_columns
+from skinray.networks.specs import DetectorSpec, NetworkSpec
 from skinray.storage.decode import decode_photo
 from skinray.storage.entries import Entry, Reader
 from skinray.storage.names import split_name
-from skinray.storage.schema import probability_column, result_schema
+from skinray.storage.schema import result_schema
 
-Runtime = Callable[[np.ndarray], np.ndarray]
+Runtime = Callable[[np.ndarray], list[np.ndarray]]
 Guard = Callable[[Entry], AbstractContextManager[Any]]
 
 _KNOWN_FROM_FILE = ("path", "image_id", "sha256", "error", "width", "height", "source_stamp")
 _FILE_SCHEMA = pa.schema([result_schema(()).field(name) for name in _KNOWN_FROM_FILE])
+_NUMBERS = ("features", "scores", "candidates")  # the outputs that travel as float32
+_ROOM_TO_CROP = 2
 
 
 def prepare(
     spec: ModelSpec, reader: Reader, entries: Sequence[Entry], guard: Guard = nullcontext
 ) -> pa.Table:
-    """Read and decode each photo once. A column for each network holds its uint8 input."""
+    """Read and decode each photo once. A column for each network holds its uint8 input.
+
+    The fuzzy segmenter is work for a CPU, so its column holds the mask already.
+    """
     cv2.setNumThreads(1)
-    networks = _networks(spec)
-    needed_side = max(max(network.width, network.height) for network in networks.values())
+    sizes = {role: _input_size(spec, role) for role in spec.parts}
+    needed_side, steps = max(map(max, sizes.values())), spec.preprocessing
     rows = []
     for entry, content in zip(entries, reader.read_ahead(entries), strict=True):
         row: dict[str, Any] = {"path": entry.path, "image_id": split_name(entry.path)[0]}
@@ -46,12 +56,16 @@ def prepare(
             with guard(entry):
                 photo = decode_photo(content, needed_side, entry.path)
             row["width"], row["height"] = photo.width, photo.height
-            for name, network in networks.items():
-                row[name] = resize_photo(photo.pixels, network.width, network.height).tobytes()
+            pixels = preprocess(photo.pixels, needed_side, steps.remove_hair, steps.equalise)
+            resized = {size: resize_photo(pixels, *size) for size in set(sizes.values())}
+            for role, part in spec.parts.items():
+                small = resized[sizes[role]]
+                fuzzy = isinstance(part, FuzzySpec) and part.phase
+                row[role] = (fuzzy_mask(small, fuzzy) if fuzzy else small).tobytes()
         except ImageError as error:
             row["error"] = str(error)
         rows.append(row)
-    inputs = [(name, pa.large_binary()) for name in networks]
+    inputs = [(role, pa.large_binary()) for role in sizes]
     return pa.Table.from_pylist(rows, pa.schema([*_FILE_SCHEMA, *inputs]))
 
 
@@ -59,52 +73,96 @@ class Inference:
     def __init__(
         self, model: Model, runtime: Callable[[NetworkSpec, bytes | None], Runtime]
     ) -> None:
-        self._networks = _networks(model.spec)
-        weights = {"segmenter": model.files[SEGMENTER_FILE]}
-        self._runtimes = {n: runtime(spec, weights.get(n)) for n, spec in self._networks.items()}
+        self._spec = model.spec
+        self._runtimes = {
+            role: runtime(part, model.weights(role))
+            for role, part in model.spec.parts.items()
+            if not isinstance(part, FuzzySpec)
+        }
 
     def __call__(self, prepared: pa.Table) -> pa.Table:
-        """Each network's column now holds its output: a byte a pixel, or float32 features."""
+        """A column for each output: `mask` has a byte a pixel, and the others float32."""
+        readable = prepared["error"].is_null().to_pylist()
+        outputs = self._outputs(prepared) if any(readable) else {}
         table = prepared.select(_KNOWN_FROM_FILE)
-        for name, network in self._networks.items():
-            inputs = prepared[name].to_pylist()
-            outputs: Any = []
-            if any(inputs):
-                pixels = np.frombuffer(bytearray().join(filter(None, inputs)), np.uint8)
-                outputs = self._runtimes[name](pixels.reshape(-1, network.height, network.width, 3))
-                outputs = outputs > 0 if name == "segmenter" else outputs
-            in_turn = iter(outputs)
-            cells = [next(in_turn).tobytes() if given else None for given in inputs]
+        for name in ("mask", *_NUMBERS):
+            in_turn = (output.tobytes() for output in outputs.get(name, ()))
+            cells = [next(in_turn, None) if given else None for given in readable]
             table = table.append_column(name, pa.array(cells, pa.large_binary()))
         return table
+
+    def _outputs(self, prepared: pa.Table) -> dict[str, np.ndarray]:
+        outputs: dict[str, np.ndarray] = {}
+        for role, part in self._spec.parts.items():
+            given = bytearray().join(filter(None, prepared[role].to_pylist()))
+            width, height = _input_size(self._spec, role)
+            if isinstance(part, FuzzySpec):
+                outputs["mask"] = np.frombuffer(given, bool).reshape(-1, height, width)
+                continue
+            pixels = np.frombuffer(given, np.uint8).reshape(-1, height, width, 3)
+            if "mask" in outputs:
+                pixels = self._focused(part, pixels, outputs["mask"])
+            found = self._run(role, part, pixels)
+            if role == self._spec.masking_role:
+                outputs["mask"] = np.stack([main_region(logits > 0) for logits in found["mask"]])
+            if role != "segmenter":
+                outputs |= {name: found[name] for name in _NUMBERS if name in found}
+        return outputs
+
+    def _focused(self, network: NetworkSpec, pixels: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        steps = self._spec.preprocessing
+        if steps.mask_background:
+            pixels = np.stack(list(map(mask_background, pixels, masks)))
+        if steps.crop:
+            crops = map(crop_round, pixels, masks)
+            pixels = np.stack([resize_photo(c, network.width, network.height) for c in crops])
+        return pixels
+
+    def _run(self, role: str, network: NetworkSpec, pixels: np.ndarray) -> dict[str, np.ndarray]:
+        """Features and scores get an axis of views. A mask is the mean of its views."""
+        count = _views(self._spec) if role != "segmenter" else 1
+        by_view = [self._runtimes[role](to_view(pixels, view)) for view in range(count)]
+        found = {}
+        for name, views in zip(network.outputs, zip(*by_view, strict=True), strict=True):
+            if name == "mask":
+                found[name] = sum(map(from_view, views[1:], range(1, count)), views[0])
+            else:
+                found[name] = views[0] if name == "candidates" else np.stack(views, axis=1)
+        return found
 
 
 def finish(model: Model, inferred: pa.Table) -> pa.Table:
     """The rows of the results."""
-    size = (model.spec.segmenter.height, model.spec.segmenter.width)
-    rows, scored_at = inferred.to_pylist(), datetime.now(UTC)
+    spec, rows, scored_at = model.spec, inferred.to_pylist(), datetime.now(UTC)
+    masking, scored, outputs = spec.parts[spec.masking_role], [], []
     for row in rows:
+        mask, cells = row.pop("mask"), {name: row.pop(name) for name in _NUMBERS}
+        numbers = {name: np.frombuffer(cell, np.float32) for name, cell in cells.items() if cell}
+        if not all(np.isfinite(values).all() for values in numbers.values()):
+            row["error"] = "the network overflowed: score it in a run with --precision float32"
         row["scored_at"] = scored_at
-        if row.get("backbone"):
-            features = np.frombuffer(row["backbone"], np.float32)
-            if np.isfinite(features).all():
-                row["features"] = features
-            else:
-                row["error"] = "the network overflowed: score it in a run with --precision float32"
         if row["error"] is None:
-            row["mask"] = mask_png(main_region(np.frombuffer(row["segmenter"], bool).reshape(size)))
-    scored = [row for row in rows if "features" in row]
-    if model.spec.classifier and scored:
-        classifier = FittedClassifier.load(
-            model.spec.classifier.preset, model.files[CLASSIFIER_FILE]
-        )
-        probabilities = classifier.probabilities(np.stack([row["features"] for row in scored]))
-        for row, chances in zip(scored, probabilities.astype(np.float32), strict=True):
-            row["label"] = model.classes[chances.argmax()]
-            row.update(zip(map(probability_column, model.classes), chances, strict=True))
-    return pa.Table.from_pylist(rows, result_schema(model.classes))
+            row["mask"] = mask_png(np.frombuffer(mask, bool).reshape(masking.height, -1))
+            scored.append(row)
+            outputs.append(numbers)
+    for row, numbers in zip(scored, outputs, strict=True):
+        if "features" in numbers:
+            views = numbers["features"].reshape(_views(spec), -1)
+            row["features"], row["view_features"] = views[0], views[1:].ravel()
+        if isinstance(spec.network, DetectorSpec):
+            row |= box_columns(spec.network, numbers["candidates"], row["width"], row["height"])
+    if spec.classifier and scored:
+        verdicts = diagnosis_columns(spec.classifier, model.files, outputs, _views(spec))
+        for row, columns in zip(scored, verdicts, strict=True):
+            row |= columns
+    return pa.Table.from_pylist(rows, spec.schema)
 
 
-def _networks(spec: ModelSpec) -> dict[str, NetworkSpec]:
-    networks = {"segmenter": spec.segmenter, "backbone": spec.backbone}
-    return {name: network for name, network in networks.items() if network}
+def _input_size(spec: ModelSpec, role: str) -> tuple[int, int]:
+    scale = _ROOM_TO_CROP if spec.preprocessing.crop and role != spec.masking_role else 1
+    return scale * spec.parts[role].width, scale * spec.parts[role].height
+
+
+def _views(spec: ModelSpec) -> int:
+    *_, last = spec.parts.values()
+    return view_count(last.width, last.height) if spec.views else 1

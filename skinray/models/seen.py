@@ -1,4 +1,7 @@
-"""Which photos a model has seen in training, so that no figure is quoted on them."""
+"""Which photos a model has seen in training, so that no figure is quoted on them.
+
+The parts are `segmenter` (what gives the mask), `encoder` (the features) and `classifier`.
+"""
 
 import re
 from collections.abc import Sequence
@@ -9,22 +12,29 @@ import safetensors.numpy
 from skinray.storage.names import split_name
 
 _ISIC_ID = re.compile(r"isic_(\d{7})(?!\d)", re.IGNORECASE)
+NOTHING_SEEN = safetensors.numpy.save({})
 
 
-def remember(
-    earlier: bytes | None, part: str, paths: Sequence[str], sha256s: Sequence[str]
-) -> bytes:
+def remember(earlier: bytes, part: str, paths: Sequence[str], sha256s: Sequence[str]) -> bytes:
     """Add what one part of a model saw: content hashes, and ISIC ids since copies differ."""
-    record = safetensors.numpy.load(earlier) if earlier else {}
     isic_ids = _isic_ids(paths)
-    record[f"{part}.sha256"] = np.unique(_short_hashes(sha256s))
-    record[f"{part}.isic_id"] = np.unique(isic_ids[isic_ids >= 0])
-    return safetensors.numpy.save(record)
+    new = {f"{part}.sha256": _short_hashes(sha256s), f"{part}.isic_id": isic_ids[isic_ids >= 0]}
+    return _merged(earlier, new)
 
 
-def forget(record: bytes, part: str) -> bytes:
+def carry_over(earlier: bytes, source: bytes, parts: dict[str, str]) -> bytes:
+    """Add what the parts of another model saw, under the parts that they become."""
+    for key, photos in safetensors.numpy.load(source).items():
+        part, _, kind = key.partition(".")
+        if part in parts:
+            earlier = _merged(earlier, {f"{parts[part]}.{kind}": photos})
+    return earlier
+
+
+def _merged(record: bytes, new: dict[str, np.ndarray]) -> bytes:
     arrays = safetensors.numpy.load(record)
-    return safetensors.numpy.save({k: v for k, v in arrays.items() if not k.startswith(f"{part}.")})
+    united = {key: np.union1d(arrays.get(key, photos), photos) for key, photos in new.items()}
+    return safetensors.numpy.save(arrays | united)
 
 
 def was_seen(record: bytes, part: str, paths: Sequence[str], sha256s: Sequence[str]) -> np.ndarray:

@@ -29,9 +29,10 @@ class CpuRuntime:
         compiled = openvino.Core().compile_model(converted(spec, weights), "CPU", settings)
         self._request = compiled.create_infer_request()
 
-    def __call__(self, pixels: np.ndarray) -> np.ndarray:
+    def __call__(self, pixels: np.ndarray) -> list[np.ndarray]:
         """One photo at a time: a batch would overflow the CPU's cache, and be slower."""
-        return np.concatenate([self._request.infer(photo[None])[0] for photo in pixels])
+        each = [self._request.infer(photo[None]).to_tuple() for photo in pixels]
+        return [np.concatenate(output) for output in zip(*each, strict=True)]
 
 
 def converted(spec: NetworkSpec, weights: bytes | None) -> Path:

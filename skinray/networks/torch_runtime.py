@@ -22,7 +22,7 @@ class TorchRuntime:
         self._network.to(memory_format=torch.channels_last)
 
     @torch.inference_mode()
-    def __call__(self, pixels: np.ndarray) -> np.ndarray:
+    def __call__(self, pixels: np.ndarray) -> list[np.ndarray]:
         with torch.autocast(self._device.type, torch.float16, enabled=self._half):
             outputs = self._network(torch.from_numpy(pixels).to(self._device))
-        return outputs.cpu().float().numpy()
+        return [output.cpu().float().numpy() for output in outputs]

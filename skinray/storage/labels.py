@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from skinray.errors import UsageError, some_of
 from skinray.storage.annotations import GROUP_COLUMNS, IMAGE_COLUMNS, JoinedTable
 from skinray.storage.names import part_of_folder
-from skinray.storage.tables import Table
+from skinray.storage.tables import Table, plain_name
 
 _LABEL_COLUMNS = ("label", "dx", "diagnosis", "class", "category", "target", "benign_malignant")
 _NEVER_LABELS = frozenset({*IMAGE_COLUMNS, *GROUP_COLUMNS, "split", "fold", "age", "sex"})
@@ -15,7 +15,7 @@ _PH2_CLASSES = {"0": "common nevus", "1": "atypical nevus", "2": "melanoma"}
 # ISIC 2016 writes these in one file and numbers in the other. Its malignant lesions are melanomas.
 _ISIC_2016_CLASSES = {"0": "benign", "1": "melanoma", "malignant": "melanoma"}
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0*")
-_TICKS = {"1": True, "true": True, "0": False, "false": False, "": False}
+_TICKS = {"1": True, "true": True, "x": True, "0": False, "false": False, "": False}
 
 
 def labels_from_table(joined: JoinedTable, column: str | None) -> list[str]:
@@ -59,6 +59,9 @@ def _find_labels(table: Table, image_column: str) -> list[str]:
     }
     if "clinical_diagnosis" in columns and "histological_diagnosis" in table.columns:
         return [_PH2_CLASSES.get(cell, cell) for cell in columns["clinical_diagnosis"]]
+    if {*map(plain_name, _PH2_CLASSES.values())} <= set(table.columns):  # PH2's workbook
+        crosses = {name: columns.get(plain_name(name)) for name in _PH2_CLASSES.values()}
+        return _from_ticks(table, {name: cells for name, cells in crosses.items() if cells})
     if levels := [columns[f"diagnosis_{n}"] for n in (3, 2, 1) if f"diagnosis_{n}" in columns]:
         return [next(filter(None, row), "") for row in zip(*levels, strict=True)]  # ISIC Archive
     if {"diagnosis", "benign_malignant"} <= set(columns):  # ISIC 2020

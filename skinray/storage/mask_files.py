@@ -1,6 +1,7 @@
 """The full-size masks of a run, which follow from its rows."""
 
 import hashlib
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
@@ -30,10 +31,10 @@ def mask_name(path: str) -> str:
     return f"_renamed/{hashlib.sha256(path.encode()).hexdigest()[:16]}-{readable}{_ENDING}"
 
 
-def write_masks(folder: Location, rows: pa.Table) -> None:
+def write_masks(folder: Location, rows: pa.Table, name: Callable[[str], str] = mask_name) -> None:
     def write(row: dict) -> None:
         mask = resize_mask(decode_mask(row["mask"]), row["width"], row["height"])
-        (folder / mask_name(row["path"])).write(mask_png(mask), durable=False)
+        (folder / name(row["path"])).write(mask_png(mask), durable=False)
 
     masked = rows.select(["path", "mask", "width", "height"]).drop_null().to_pylist()
     with ThreadPoolExecutor(1 if isinstance(folder, LocalPath) else 16) as pool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from skinray.environment import inside_job
 from skinray.errors import UsageError
-from skinray.settings import CommandSettings
+from skinray.settings.base import CommandSettings
 from skinray.storage.location import LocalPath, Location
 from skinray.storage.s3 import S3Access, S3Path
 

@@ -1,92 +1,117 @@
-"""Photos with their masks: checked before the long job, and packed small for the workers."""
+"""Photos with their truth: checked before the long job, and packed small for the workers."""
 
 import hashlib
 import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 import simplejpeg
 
 from skinray.errors import ImageError
 from skinray.imaging.masks import mask_png, same_shape
+from skinray.imaging.preprocess import preprocess
 from skinray.imaging.resize import resize_mask, resize_photo
-from skinray.networks.specs import SegmenterSpec
+from skinray.models.spec import Preprocessing
 from skinray.storage.decode import decode_mask, decode_photo
+from skinray.storage.entries import Entry
 from skinray.storage.listing import Listing
 from skinray.storage.matching import PhotoIndex, pair_masks, report
 
-_Files = tuple[str, bytes | ImageError, bytes | ImageError]  # path, photo, mask
+NO_LABEL = -1
+_Content = bytes | ImageError
 _LARGEST_SCALE = 2  # of the working size: enough for the closest view that augmentation takes
+_BALANCE = 0.5  # 0 draws each photo equally often, and 1 each class
 
 
 class Example(NamedTuple):
     path: str
     sha256: str
     photo: bytes
-    mask: bytes
+    mask: bytes  # empty if it has none
+    label: str = ""
 
 
-def load_examples(photos: Listing, masks: Listing, spec: SegmenterSpec) -> list[Example]:
-    """Every photo that has a mask and can be read. The others are counted and named."""
-    pairs = sorted(pair_masks(PhotoIndex([e.path for e in photos.entries]), masks.entries).items())
-    files = zip(
-        (photos.entries[index].path for index, _ in pairs),
-        photos.reader.read_ahead(photos.entries[index] for index, _ in pairs),
-        masks.reader.read_ahead(mask for _, mask in pairs),
-        strict=True,
-    )
-    examples, problems = [], []
-    for packed in _pack_all(files, spec):
-        if isinstance(packed, Example):
-            examples.append(packed)
+@dataclass(frozen=True)
+class Packer:
+    width: int
+    height: int
+    steps: Preprocessing
+
+    def load(self, photos: Listing, masks: Listing | None, labels: Sequence[str]) -> list[Example]:
+        """Every photo that has a mask or a label, and can be read. The others are named."""
+        index = PhotoIndex([entry.path for entry in photos.entries])
+        pairs = dict(sorted(pair_masks(index, masks.entries).items())) if masks else {}
+        wanted = [i for i, label in enumerate(labels) if label or i in pairs]
+        mask_files: Iterator[_Content] = (masks or photos).reader.read_ahead(pairs.values())
+        contents = photos.reader.read_ahead(photos.entries[i] for i in wanted)
+        files = (
+            (photos.entries[i], content, next(mask_files) if i in pairs else None, str(labels[i]))
+            for i, content in zip(wanted, contents, strict=True)
+        )
+        packed: list[Example | str] = []
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            while chunk := list(islice(files, 32)):
+                packed += pool.map(self._pack, *zip(*chunk, strict=True))
+        report("photos cannot be trained on", [p for p in packed if isinstance(p, str)])
+        return [example for example in packed if isinstance(example, Example)]
+
+    def _pack(
+        self, entry: Entry, content: _Content, mask_file: _Content | None, label: str
+    ) -> Example | str:
+        path, side = entry.path, max(self.width, self.height)
+        if isinstance(content, ImageError):
+            return f"{path} ({content})"
+        if isinstance(mask_file, ImageError):
+            return f"{path} (its mask: {mask_file})"
+        try:
+            photo = decode_photo(content, side, path)
+            mask = None if mask_file is None else decode_mask(mask_file)
+        except ImageError as error:
+            return f"{path} or its mask ({error})"
+        if mask is not None and not same_shape(photo.width, photo.height, mask):
+            sizes = f"{photo.width}x{photo.height}, its mask {mask.shape[1]}x{mask.shape[0]}"
+            return f"{path} ({sizes})"
+        pixels = preprocess(photo.pixels, side, self.steps.remove_hair, self.steps.equalise)
+        width, height = _LARGEST_SCALE * self.width, _LARGEST_SCALE * self.height
+        if photo.width > width or photo.height > height or pixels is not photo.pixels:
+            small = simplejpeg.encode_jpeg(resize_photo(pixels, width, height), quality=95)
         else:
-            problems.append(packed)
-    report("photos cannot be trained on", problems)
-    return examples
+            small, width, height = content, photo.width, photo.height
+        packed_mask = b"" if mask is None else mask_png(resize_mask(mask, width, height))
+        return Example(path, hashlib.sha256(content).hexdigest(), small, packed_mask, label)
 
 
-def unpack(photo: bytes, mask: bytes, spec: SegmenterSpec) -> tuple[np.ndarray, np.ndarray]:
-    return decode_photo(photo, _needed_side(spec)).pixels, decode_mask(mask)
+def example_table(
+    sets: Sequence[Sequence[Example]], shares: Sequence[float], classes: Sequence[str] = ()
+) -> pa.Table:
+    """Arrow, so that a node's workers share one copy.
+
+    `weight` spreads each set's share over its photos, and favours its rare classes.
+    """
+    examples = [example for examples in sets for example in examples]
+    weights = []
+    for own, share in zip(sets, shares, strict=True):
+        labels = np.array([example.label for example in own])
+        _, kinds, counts = np.unique(labels, return_inverse=True, return_counts=True)
+        rarity = (np.where(labels == "", counts.max(), counts[kinds])) ** -_BALANCE
+        weights.append(share / sum(shares) * rarity / rarity.sum())
+    return pa.table(
+        {
+            "photo": pa.array([example.photo for example in examples], pa.large_binary()),
+            "mask": pa.array([example.mask or None for example in examples], pa.large_binary()),
+            "label": [classes.index(e.label) if e.label else NO_LABEL for e in examples],
+            "weight": np.concatenate(weights),
+        }
+    )
 
 
 def fingerprint(examples: Sequence[Example]) -> str:
     digest = hashlib.sha256()
     for example in examples:
-        digest.update(example.sha256.encode() + example.mask)
+        digest.update((example.sha256 + example.label).encode() + example.mask)
     return digest.hexdigest()
-
-
-def _pack_all(files: Iterator[_Files], spec: SegmenterSpec) -> Iterator[Example | str]:
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        while chunk := list(islice(files, 32)):
-            yield from pool.map(partial(_pack, spec), chunk)
-
-
-def _pack(spec: SegmenterSpec, files: _Files) -> Example | str:
-    path, content, mask_file = files
-    if isinstance(content, ImageError):
-        return f"{path} ({content})"
-    if isinstance(mask_file, ImageError):
-        return f"{path} (its mask: {mask_file})"
-    try:
-        photo, mask = decode_photo(content, _needed_side(spec), path), decode_mask(mask_file)
-    except ImageError as error:
-        return f"{path} or its mask ({error})"
-    if not same_shape(photo.width, photo.height, mask):
-        sizes = f"{photo.width}x{photo.height}, its mask {mask.shape[1]}x{mask.shape[0]}"
-        return f"{path} ({sizes})"
-    width, height = _LARGEST_SCALE * spec.width, _LARGEST_SCALE * spec.height
-    if photo.width > width or photo.height > height:
-        small = simplejpeg.encode_jpeg(resize_photo(photo.pixels, width, height), quality=95)
-    else:
-        small, width, height = content, photo.width, photo.height
-    sha256 = hashlib.sha256(content).hexdigest()
-    return Example(path, sha256, small, mask_png(resize_mask(mask, width, height)))
-
-
-def _needed_side(spec: SegmenterSpec) -> int:
-    return max(spec.width, spec.height)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -13,10 +14,10 @@ from numpy.random import Generator
 from torch import Tensor, nn
 
 from skinray.errors import SkinrayError
-from skinray.networks.depthwise import speed_up_depthwise
+from skinray.networks.cpu_layers import speed_up_layers
 from skinray.networks.modules import weights_of
 
-Predict = Callable[[np.ndarray], np.ndarray]
+Predict = Callable[[np.ndarray], list[np.ndarray]]
 State = dict[str, Any]
 
 
@@ -25,17 +26,18 @@ class Task(Protocol):
     def sampling_weights(self) -> np.ndarray: ...
 
     @property
-    def validation_weights(self) -> np.ndarray: ...
+    def validation_weights(self) -> dict[str, np.ndarray]:
+        """For each figure, each validation photo's share in it."""
 
     def build(self) -> nn.Module: ...
 
-    def sample(self, index: int, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
-        """One augmented photo and its target."""
+    def sample(self, index: int, rng: Generator) -> tuple[np.ndarray, ...]:
+        """One augmented photo and its targets."""
 
-    def loss(self, outputs: Tensor, targets: Tensor, /) -> Tensor: ...
+    def loss(self, outputs: tuple[Tensor, ...], *targets: Tensor) -> Tensor: ...
 
-    def score(self, indices: np.ndarray, predict: Predict) -> np.ndarray:
-        """One figure for each of these validation photos. Higher is better."""
+    def score(self, indices: np.ndarray, predict: Predict) -> dict[str, np.ndarray]:
+        """Each figure, for each of these validation photos. Higher is better."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class Schedule:
     learning_rate: float
     weight_decay: float
     seed: int
+    subdivisions: int = 1  # parts of a batch, whose gradients are added up
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,7 @@ def train(task: Task, schedule: Schedule, worker: Worker, resumed: State | None)
     torch.manual_seed(schedule.seed)
     network = task.build().to(worker.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     if worker.device.type == "cpu":
-        speed_up_depthwise(network)
+        speed_up_layers(network)
     optimizer = _optimizer(network, schedule)
     history: list[dict[str, float]] = []
     best = b""
@@ -79,23 +82,20 @@ def train(task: Task, schedule: Schedule, worker: Worker, resumed: State | None)
         network.train()
         loss_sum = torch.zeros((), device=worker.device)
         steps = range(epoch * schedule.steps_per_epoch, (epoch + 1) * schedule.steps_per_epoch)
-        for step, pixels, targets in _batches(task, schedule, worker, steps):
+        for step, batch in _batches(task, schedule, worker, steps):
             for group in optimizer.param_groups:
                 group["lr"] = _learning_rate(schedule, step)
-            with _mixed_precision(worker.device):
-                outputs = shared(pixels)
-            loss = task.loss(outputs, targets)
-            loss.backward()
+            loss_sum += _add_gradients(task, shared, batch, schedule.subdivisions)
             optimizer.step()
             optimizer.zero_grad()
-            loss_sum += loss.detach()
         mean_loss = _sum_over_workers(loss_sum, worker) / (len(steps) * worker.count)
         if not math.isfinite(mean_loss):
             raise SkinrayError("training diverged. Lower --learning-rate")
-        score = _validate(task, network, worker)
-        if all(score > earlier["validation"] for earlier in history):
+        figures = _validate(task, network, worker)
+        score = sum(figures.values()) / len(figures)
+        if all(score >= earlier["validation"] for earlier in history):
             best = weights_of(network)
-        history.append({"epoch": epoch + 1, "loss": mean_loss, "validation": score})
+        history.append({"epoch": epoch + 1, "loss": mean_loss, "validation": score, **figures})
         yield {
             "network": network.state_dict(),
             "optimizer": optimizer.state_dict(),
@@ -104,13 +104,28 @@ def train(task: Task, schedule: Schedule, worker: Worker, resumed: State | None)
         }
 
 
+def _add_gradients(task: Task, network: nn.Module, batch: list[Tensor], parts: int) -> Tensor:
+    """Gives the batch's loss. Workers exchange their gradients only after the last part."""
+    total = torch.zeros((), device=batch[0].device)
+    for part, (pixels, *targets) in enumerate(
+        zip(*(tensor.tensor_split(parts) for tensor in batch), strict=True), 1
+    ):
+        with getattr(network, "no_sync", nullcontext)() if part < parts else nullcontext():
+            with _mixed_precision(pixels.device):
+                outputs = network(pixels)
+            loss = task.loss(outputs, *targets) * (len(pixels) / len(batch[0]))
+            loss.backward()
+        total += loss.detach()
+    return total
+
+
 def _batches(
     task: Task, schedule: Schedule, worker: Worker, steps: range
-) -> Iterator[tuple[int, Tensor, Tensor]]:
+) -> Iterator[tuple[int, list[Tensor]]]:
     """A step's photos follow from the seed and the step alone, for any number of workers."""
     cumulative = np.cumsum(task.sampling_weights)
 
-    def sample(step: int, slot: int) -> tuple[np.ndarray, np.ndarray]:
+    def sample(step: int, slot: int) -> tuple[np.ndarray, ...]:
         rng = np.random.default_rng([schedule.seed, step, slot])
         return task.sample(int(np.searchsorted(cumulative, rng.random() * cumulative[-1])), rng)
 
@@ -120,25 +135,32 @@ def _batches(
         for step in steps:
             samples = [future.result() for future in coming]
             coming = [pool.submit(sample, step + 1, slot) for slot in slots if step + 1 in steps]
-            pixels, targets = (torch.from_numpy(np.stack(a)) for a in zip(*samples, strict=True))
-            yield step, pixels.to(worker.device), targets.to(worker.device)
+            arrays = map(np.stack, zip(*samples, strict=True))
+            yield step, [torch.from_numpy(array).to(worker.device) for array in arrays]
 
 
 @torch.no_grad()
-def _validate(task: Task, network: nn.Module, worker: Worker) -> float:
-    def predict(pixels: np.ndarray) -> np.ndarray:
+def _validate(task: Task, network: nn.Module, worker: Worker) -> dict[str, float]:
+    def predict(pixels: np.ndarray) -> list[np.ndarray]:
         with _mixed_precision(worker.device):
-            return network(torch.from_numpy(pixels).to(worker.device)).float().cpu().numpy()
+            outputs = network(torch.from_numpy(pixels).to(worker.device))
+        return [output.float().cpu().numpy() for output in outputs]
 
     network.eval()
     if worker.count > 1:  # batch statistics differ by worker, and the first one's are kept
         for buffer in network.buffers():
             torch.distributed.broadcast(buffer, src=0)
     weights = task.validation_weights
-    mine = np.arange(worker.rank, len(weights), worker.count)
-    batches = (mine[start : start + 8] for start in range(0, len(mine), 8))
-    total = sum(float(task.score(batch, predict) @ weights[batch]) for batch in batches)
-    return _sum_over_workers(torch.tensor(float(total), device=worker.device), worker)
+    mine = np.arange(worker.rank, len(next(iter(weights.values()))), worker.count)
+    totals = dict.fromkeys(weights, 0.0)
+    for batch in (mine[start : start + 8] for start in range(0, len(mine), 8)):
+        figures = task.score(batch, predict)
+        for name in totals:
+            totals[name] += float(figures[name] @ weights[name][batch])
+    return {
+        name: _sum_over_workers(torch.tensor(total, device=worker.device), worker)
+        for name, total in totals.items()
+    }
 
 
 def _sum_over_workers(value: Tensor, worker: Worker) -> float:

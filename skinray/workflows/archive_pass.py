@@ -9,8 +9,10 @@ from typing import Any
 from skinray import __version__
 from skinray.environment import cache_folder, log
 from skinray.errors import SkinrayError, UsageError
+from skinray.models.compose import adjusted
 from skinray.models.folder import Model, load_model
-from skinray.settings import PassSettings
+from skinray.models.spec import Preprocessing
+from skinray.settings.scoring import PassSettings
 from skinray.storage.entries import Entry
 from skinray.storage.listing import Listing
 from skinray.storage.mask_files import reconcile_masks
@@ -30,6 +32,9 @@ def run_pass(command: str, settings: PassSettings, choose_model: ChooseModel) ->
     store = Store.of(settings)
     folder = RunFolder(store.output(settings.run))
     model = choose_model(_own_model(folder) if folder.record() else None)
+    model = adjusted(model, **settings.model_dump(include={"views", *Preprocessing.model_fields}))
+    if model.training.get("classifier", {}).get("leaky"):
+        log.warning("This model is LEAKY (--protocol paper): its probabilities are far too sure")
     listing = list_photos(store, settings.input)
     with folder.root.locked():
         job = _Pass(command, settings, folder, model, listing)
@@ -142,8 +147,8 @@ class _Pass:
             )
         if earlier.model_hash != self.model.hash:
             raise UsageError(
-                f"{run} was made with another model. Leave out the model's options to carry on "
-                "with that one, or give another RUN"
+                f"{run} was made with another model or preprocessing. Leave out those options to "
+                "carry on as it began, or give another RUN"
             )
         if self.settings.precision not in (None, earlier.precision):
             raise UsageError(

@@ -1,5 +1,6 @@
 """What the user's tables say about each photo: its group, its part of the split, its columns."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -8,7 +9,7 @@ import numpy as np
 from skinray.classifiers.splits import PARTS, link_groups, standard_split
 from skinray.environment import log
 from skinray.errors import UsageError, nearest, some_of
-from skinray.settings import AnnotatedSettings
+from skinray.settings.base import AnnotatedSettings
 from skinray.storage.annotations import GROUP_COLUMNS, JoinedTable, join_table
 from skinray.storage.labels import class_name, labels_from_folders, labels_from_table
 from skinray.storage.matching import PhotoIndex, report
@@ -16,16 +17,19 @@ from skinray.storage.names import PART_WORDS, part_of_path
 from skinray.storage.store import Store
 from skinray.storage.tables import plain_name
 
+_NUMBER = re.compile(r"-?\d+([.,]\d+)?")
+_FEW_NUMBERS = 8  # so few are codes, such as a skin type
+_MOST_STRATA = 50
+
 
 class Cohort:
     def __init__(
         self,
         settings: AnnotatedSettings,
         paths: Sequence[str],
-        sha256s: Sequence[str],
         labels: str | None = None,
     ) -> None:
-        self._settings, self._sha256s = settings, sha256s
+        self._settings = settings
         self.photos = PhotoIndex(paths)
         store = Store.of(settings)
         self._by_folder = labels == "folders"
@@ -73,19 +77,37 @@ class Cohort:
         ]
         return [next(filter(None, cells), "") for cells in zip(*found, strict=True)]
 
+    def strata(self, name: str) -> dict[str, np.ndarray]:
+        """Which photos have each value of a column. Many numbers are cut into four bands."""
+        cells = np.array(self.column(name))
+        given, values = cells != "", np.unique(cells[cells != ""]).tolist()
+        if len(values) > _FEW_NUMBERS and all(map(_NUMBER.fullmatch, values)):
+            numbers = np.array([float(cell.replace(",", ".") or "nan") for cell in cells])
+            edges = np.quantile(numbers[given], [0.25, 0.5, 0.75], method="lower")
+            band = np.searchsorted(edges, numbers)
+            members = (given & (band == own) for own in np.unique(band[given]))
+            strata = {f"{numbers[m].min():g} to {numbers[m].max():g}": m for m in members}
+        elif len(values) > _MOST_STRATA:
+            raise UsageError(
+                f"the column {name} has {len(values)} values. --by takes up to {_MOST_STRATA}"
+            )
+        else:
+            strata = {value: cells == value for value in values}
+        return strata | {"(blank)": ~given}
+
     @property
     def group_columns(self) -> list[str]:
         asked = [self._settings.group_column] if self._settings.group_column else []
         return asked + [name for name in GROUP_COLUMNS if name in self._column_names()]
 
-    def groups(self) -> np.ndarray:
+    def groups(self, sha256s: Sequence[str]) -> np.ndarray:
         """Photos that share a patient, a lesion or their bytes have the same."""
         if not self.group_columns:
             log.warning(
                 "No patient_id or lesion_id is given (--metadata), so photos of one lesion "
                 "count as unrelated, and figures may look better or surer than they are"
             )
-        return np.array(link_groups(*map(self.column, self.group_columns), self._sha256s))
+        return np.array(link_groups(*map(self.column, self.group_columns), sha256s))
 
     def parts(self, groups: np.ndarray) -> np.ndarray | None:
         """train, val or test for each photo, and blank for one in none; None without a split."""

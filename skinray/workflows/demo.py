@@ -6,7 +6,7 @@ import simplejpeg
 
 from skinray.environment import cache_folder
 from skinray.imaging.synthetic import KINDS, draw_lesion
-from skinray.settings import DemoSettings, ScoreSettings
+from skinray.settings.scoring import DemoSettings, ScoreSettings
 from skinray.storage.location import LocalPath
 from skinray.workflows import score
 

@@ -1,13 +1,16 @@
 """`extract-features`: the same pass as `score`, with a backbone of choice and no diagnosis."""
 
+from dataclasses import replace
 from typing import Any
 
+from skinray.models.compose import with_backbone
 from skinray.models.folder import Model, find_model
 from skinray.networks.specs import BackboneSpec
-from skinray.settings import DEFAULT_MODEL, ExtractFeaturesSettings
+from skinray.settings.scoring import ExtractFeaturesSettings
 from skinray.storage.store import Store
 from skinray.workflows.archive_pass import run_pass
 
+_PAPERS_MODEL = "deeplab-densenet"
 _PAPERS_BACKBONE = BackboneSpec(name="densenet201.tv_in1k", size=224, output="logits")
 
 
@@ -22,9 +25,9 @@ def run(settings: ExtractFeaturesSettings) -> dict[str, Any]:
         if backbone not in (usual, _PAPERS_BACKBONE):
             _try_out(backbone)
         if own and not settings.segmenter:
-            return own.with_backbone(backbone)
-        source = find_model(Store.of(settings), settings.segmenter or DEFAULT_MODEL)
-        return source.with_backbone(backbone)
+            return replace(own, spec=own.spec.model_copy(update={"backbone": backbone}))
+        source = find_model(Store.of(settings), settings.segmenter or _PAPERS_MODEL)
+        return with_backbone(source, backbone)
 
     return run_pass("extract-features", settings, choose_model)
 

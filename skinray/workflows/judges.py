@@ -1,33 +1,38 @@
 """A run's rows set beside the truth, to give figures for any choice of them."""
 
 from collections import Counter
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from skinray.classifiers.calibration import at_prevalence
 from skinray.environment import log
 from skinray.errors import ImageError, UsageError, some_of
+from skinray.imaging.boxes import box_iou, box_of
 from skinray.imaging.masks import same_shape
 from skinray.imaging.resize import resize_mask
-from skinray.metrics import diagnosis
-from skinray.metrics.class_names import shared_level, usual_name
-from skinray.metrics.intervals import bootstrap
+from skinray.metrics.class_names import shared_level
+from skinray.metrics.detection import LOCATED, average_precision
+from skinray.metrics.diagnosis import MISS, Diagnoses, predictions
+from skinray.metrics.intervals import bootstrap, means_with_intervals
 from skinray.metrics.masks import boundary_f1, count_pixels, per_image, pooled
+from skinray.models.spec import ClassifierSpec
 from skinray.storage.decode import decode_mask
 from skinray.storage.listing import Listing
 from skinray.storage.matching import PhotoIndex, pair_masks, report
-from skinray.storage.schema import probability_column
+from skinray.storage.schema import BOX_EDGES, PASSES_THRESHOLD, number_matrix, probability_column
 
 
 class MaskJudge:
     """Masks are compared at the true mask's size. An error row is wrong at every pixel."""
 
+    trained_parts = ("segmenter",)
+
     def __init__(
         self, rows: pa.Table, photos: PhotoIndex, masks: Listing, asked: np.ndarray
     ) -> None:
-        self.judged = np.zeros(len(rows), bool)
+        self.judged, self.true_boxes = np.zeros(len(rows), bool), np.zeros((len(rows), 4))
         self._counts, self._boundaries = np.zeros((len(rows), 4), int), np.zeros(len(rows))
         pairs = {i: mask for i, mask in pair_masks(photos, masks.entries).items() if asked[i]}
         problems = []
@@ -41,16 +46,9 @@ class MaskJudge:
         report("true masks cannot be used", problems)
 
     def figures(self, chosen: np.ndarray, groups: np.ndarray) -> dict[str, Any]:
-        each = per_image(self._counts[chosen])
-        return {
-            "masks": int(chosen.sum()),
-            **{name: float(values.mean()) for name, values in each.items()},
-            **pooled(self._counts[chosen]),
-            "boundary_f1": float(self._boundaries[chosen].mean()),
-            "intervals": {
-                "jaccard": bootstrap(lambda r: each["jaccard"][r].mean(), groups[chosen])
-            },
-        }
+        each = per_image(self._counts[chosen]) | {"boundary_f1": self._boundaries[chosen]}
+        means = means_with_intervals(each, groups[chosen])
+        return {"masks": int(chosen.sum()), **means, **pooled(self._counts[chosen])}
 
     def _compare(self, index: int, row: dict[str, Any], truth: np.ndarray) -> None:
         if row["error"]:
@@ -61,13 +59,41 @@ class MaskJudge:
             self._boundaries[index] = boundary_f1(predicted, truth)
         else:
             raise ImageError(f"its photo has another shape, {row['width']}x{row['height']}")
-        self.judged[index] = True
+        self.judged[index], self.true_boxes[index] = True, box_of(truth)
+
+
+class BoxJudge:
+    """The true box is that of the true mask. A photo with no box has an IoU of 0."""
+
+    trained_parts = ("encoder",)
+
+    def __init__(self, rows: pa.Table, masks: MaskJudge) -> None:
+        self.judged = masks.judged & masks.true_boxes.any(axis=1)
+        boxes = number_matrix(rows, BOX_EDGES) / number_matrix(rows, ("width", "height") * 2)
+        self._ious = box_iou(np.nan_to_num(boxes), masks.true_boxes)
+        self._scores = number_matrix(rows, ["box_score"])[:, 0]
+
+    def figures(self, chosen: np.ndarray, groups: np.ndarray) -> dict[str, Any]:
+        def of(rows: np.ndarray) -> dict[str, float | None]:
+            ious = self._ious[rows]
+            return {
+                "box_iou": float(ious.mean()),
+                "located": float(np.mean(ious > LOCATED)),
+                "average_precision": average_precision(ious, self._scores[rows]),
+            }
+
+        rows = np.flatnonzero(chosen)
+        intervals = bootstrap(lambda drawn: of(rows[drawn]), groups[rows])
+        return {"boxes": len(rows), **of(rows), "intervals": intervals}
 
 
 class DiagnosisJudge:
     """Judges at the level of classes that the model and the truth share."""
 
-    def __init__(self, rows: pa.Table, model_classes: Sequence[str], labels: np.ndarray) -> None:
+    trained_parts = ("encoder", "classifier")
+
+    def __init__(self, rows: pa.Table, spec: ClassifierSpec, labels: np.ndarray) -> None:
+        model_classes = spec.classes
         self.judged = labels != ""
         counts = Counter(labels[self.judged].tolist())
         ours, theirs = shared_level(model_classes, counts)
@@ -87,27 +113,21 @@ class DiagnosisJudge:
         )
         number = {name: self._classes.index(shared) for name, shared in theirs.items()}
         self._truth = np.array([number.get(label, 0) for label in labels])
-        own = np.column_stack([rows[probability_column(c)].to_numpy() for c in model_classes])
+        own = number_matrix(rows, list(map(probability_column, model_classes)))
         merged = np.array([[ours[c] == shared for shared in self._classes] for c in model_classes])
         # The label that the run gave is what is judged, whatever the merged probabilities say.
-        given = diagnosis.predictions(own)
-        self._predicted = np.where(given == diagnosis.MISS, given, merged.argmax(axis=1)[given])
+        given = predictions(own)
+        self._predicted = np.where(given == MISS, given, merged.argmax(axis=1)[given])
+        even = at_prevalence(own, spec.prevalence and [1 / share for share in spec.prevalence])
         # Averaged, so that the merged classes count equally, as the model's own do.
-        averaged = own.astype(float) @ (merged / np.maximum(1, merged.sum(axis=0)))
+        averaged = even @ (merged / np.maximum(1, merged.sum(axis=0)))
         self._probabilities = averaged / averaged.sum(axis=1, keepdims=True)
+        self._passed = (
+            rows[PASSES_THRESHOLD].fill_null(False).to_numpy() if spec.threshold else None
+        )
 
     def figures(self, chosen: np.ndarray, groups: np.ndarray) -> dict[str, Any]:
-        truth, probabilities = self._truth[chosen], self._probabilities[chosen]
-        predicted = self._predicted[chosen]
-        summary = diagnosis.summarise(truth, predicted, probabilities, self._classes)
-        melanoma = [f for name, f in summary["per_class"].items() if usual_name(name) == "mel"]
-        interval = bootstrap(
-            lambda r: diagnosis.balanced_accuracy(truth[r], predicted[r]), groups[chosen]
+        everything = Diagnoses(
+            self._classes, self._truth, self._predicted, self._probabilities, groups, self._passed
         )
-        return {
-            "diagnoses": int(chosen.sum()),
-            **summary,
-            "melanoma_auc": melanoma[0]["auc"] if len(melanoma) == 1 else None,
-            "class_mapping": self._mapping,
-            "intervals": {"balanced_accuracy": interval},
-        }
+        return everything[chosen].figures() | {"class_mapping": self._mapping}

@@ -2,16 +2,22 @@
 
 from typing import Any
 
+from skinray.models.compose import with_prevalence, with_segmenter
 from skinray.models.folder import Model, find_model
-from skinray.settings import DEFAULT_MODEL, ScoreSettings
+from skinray.settings.scoring import DEFAULT_MODEL, ScoreSettings
 from skinray.storage.store import Store
 from skinray.workflows.archive_pass import run_pass
 
 
 def run(settings: ScoreSettings) -> dict[str, Any]:
     def choose_model(own: Model | None) -> Model:
+        store = Store.of(settings)
         if own and not settings.model:
-            return own
-        return find_model(Store.of(settings), settings.model or DEFAULT_MODEL)
+            model = own
+        else:
+            model = find_model(store, settings.model or DEFAULT_MODEL)
+        if settings.segmenter:
+            model = with_segmenter(model, find_model(store, settings.segmenter))
+        return with_prevalence(model, settings.prevalence) if settings.prevalence else model
 
     return run_pass("score", settings, choose_model)

@@ -2,13 +2,14 @@
 
 import torch
 
-from skinray.models.folder import SEEN_FILE, SEGMENTER_FILE, Model, ModelSpec
-from skinray.models.seen import remember
+from skinray.models.folder import SEEN_FILE, SEGMENTER_FILE, Model
+from skinray.models.seen import NOTHING_SEEN
+from skinray.models.spec import ModelSpec
 from skinray.networks.specs import SegmenterSpec
 from skinray.storage.location import LocalPath
-from skinray.training.examples import Example
+from skinray.training.examples import Example, example_table
+from skinray.training.lesions import LesionTask
 from skinray.training.loop import Schedule, Worker, train
-from skinray.training.segmentation import SegmentationTask, example_table
 from tests.support.files import mask, photo
 
 TINY = {"encoder": "test_efficientnet", "width": 64, "height": 48, "decoder_channels": 16}
@@ -19,7 +20,7 @@ ONE_WORKER = Worker(0, 1, torch.device("cpu"), 1)
 def tiny_task(**size):
     examples = [Example(str(seed), "", photo(seed), mask(seed)) for seed in range(900, 924)]
     tables = example_table([examples[:20]], [1]), example_table([examples[20:]], [1])
-    return SegmentationTask(SegmenterSpec(**TINY | size, atrous_rates=(2, 3, 4)), False, *tables)
+    return LesionTask(SegmenterSpec(**TINY | size, atrous_rates=(2, 3, 4)), False, *tables)
 
 
 def schedule(epochs, steps):
@@ -29,6 +30,6 @@ def schedule(epochs, steps):
 def save_tiny_model(folder, **size):
     task = tiny_task(**size)
     *_, state = train(task, schedule(1, 80), ONE_WORKER, None)
-    files = {SEGMENTER_FILE: state["best"], SEEN_FILE: remember(None, "segmenter", [], [])}
+    files = {SEGMENTER_FILE: state["best"], SEEN_FILE: NOTHING_SEEN}
     Model(ModelSpec(segmenter=task.spec), files).save(LocalPath(str(folder)))
     return folder

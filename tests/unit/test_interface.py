@@ -2,24 +2,17 @@ import ast
 
 import pytest
 
+from skinray.api import COMMANDS
 from skinray.errors import UsageError
-from skinray.settings import ScoreSettings, TrainClassifierSettings, TrainSegmenterSettings
+from skinray.settings.scoring import ScoreSettings
+from skinray.settings.training import TrainSegmenterSettings
 from tests.support.files import write
 from tests.support.processes import CHECKOUT, command
 
 ROOMS = (
-    *("cli", "summaries", "api", "workflows", "distributed", "training", "models", "networks"),
-    *(
-        "selection",
-        "classifiers",
-        "storage",
-        "metrics",
-        "imaging",
-        "settings",
-        "environment",
-        "errors",
-    ),
-)
+    "cli summaries api workflows distributed report training models networks selection "
+    "classifiers storage metrics imaging settings environment errors"
+).split()
 
 
 def test_arguments_win_over_the_config_file(tmp_path):
@@ -48,15 +41,12 @@ def test_a_wrong_config_names_the_fix(tmp_path, text, said):
         TrainSegmenterSettings.load(config, input="a", model="b", masks="c")
 
 
-def test_the_shipped_configs_load():
-    folder = CHECKOUT / "configs/deeplab-densenet"
-    segmenter = TrainSegmenterSettings.load(
-        folder / "segmenter.yaml", input="a", model="b", masks="c"
-    )
-    classifier = TrainClassifierSettings.load(
-        folder / "classifier.yaml", run="a", model="b", labels="c"
-    )
-    assert segmenter.split == classifier.split == "standard"
+@pytest.mark.parametrize("config", sorted(CHECKOUT.glob("configs/*/*.yaml")), ids=str)
+def test_the_configs_load(config):
+    names = {"features": "extract_features", "compact": "train_detector"}
+    settings = COMMANDS[names.get(config.stem, f"train_{config.stem}")]
+    needed = {name: "x" for name, field in settings.model_fields.items() if field.is_required()}
+    assert settings.load(config, **needed).model_fields_set > set(needed)
 
 
 @pytest.mark.parametrize(

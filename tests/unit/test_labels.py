@@ -5,7 +5,7 @@ import openpyxl
 import pytest
 
 from skinray.errors import UsageError
-from skinray.settings import AnnotatedSettings
+from skinray.settings.base import AnnotatedSettings
 from skinray.storage.entries import Entry
 from skinray.storage.labels import labels_from_folders
 from skinray.storage.matching import PhotoIndex, pair_masks
@@ -16,7 +16,7 @@ PATHS = ["x/007.jpg", "x/008.png", "y/010.jpg"]
 
 
 def labels(file, paths=PATHS, column=None, class_map=None):
-    cohort = Cohort(AnnotatedSettings(), paths, [""] * len(paths), str(file))
+    cohort = Cohort(AnnotatedSettings(), paths, str(file))
     return cohort.labels(column, class_map or {}).tolist()
 
 
@@ -54,6 +54,54 @@ def test_the_table_of_ph2(tmp_path):
     )
     found = labels(write(tmp_path, {"t.txt": text}) / "t.txt", ["a/IMD002.bmp", "b/IMD003.bmp"])
     assert found == ["atypical nevus", "common nevus"]
+
+
+def test_the_workbook_of_ph2(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (
+        ["Legend:"],
+        ["Asymmetry", "0", "Fully Symmetric"],
+        [None, None, "Clinical Diagnosis", None, None, None, "Colors"],
+        [
+            "Image Name",
+            "Histological Diagnosis",
+            "Common Nevus",
+            "Atypical Nevus",
+            "Melanoma",
+            "Asymmetry\n(0/1/2)",
+            "White",
+        ],
+        ["IMD003", None, "X", None, None, 0, None],
+        ["IMD002", "Dysplastic Nevus", None, "X", None, 1, "X"],
+        ["IMD058", "Lentigo Maligna", None, None, "X", 2, "X"],
+    ):
+        book.active.append(row)
+    book.save(tmp_path / "t.xlsx")
+    found = labels(tmp_path / "t.xlsx", ["IMD002.bmp", "IMD003.bmp", "IMD058.bmp"])
+    assert found == ["atypical nevus", "common nevus", "melanoma"]
+
+
+def test_rows_of_zeros_are_the_nevi_of_isic_2017(tmp_path):
+    text = "image_id,melanoma,seborrheic_keratosis\n007,1.0,0.0\n008,0.0,0.0\n010,0.0,1.0\n"
+    found = labels(write(tmp_path, {"t.csv": text}) / "t.csv")
+    assert found == ["melanoma", "nevus", "seborrheic keratosis"]
+
+
+def test_folders_give_split_and_class_at_once():
+    paths = ["Train/melanoma/x.jpg", "Test/Naevus/x.jpg", "Validation/melanoma/y.jpg"]
+    cohort = Cohort(AnnotatedSettings(split="folders"), paths, "folders")
+    assert cohort.labels(None, {}).tolist() == ["melanoma", "naevus", "melanoma"]
+    assert cohort.parts(cohort.groups("abc")).tolist() == ["train", "test", "val"]
+
+
+def test_a_column_of_many_numbers_is_cut_into_bands(tmp_path):
+    rows = [f"{n};{n},5;{'FfM'[n % 3]}" for n in range(1, 13)]
+    write(tmp_path, {"t.csv": "\n".join(["image;age;sex", *rows])})
+    paths = [f"{n}.jpg" for n in range(1, 14)]
+    cohort = Cohort(AnnotatedSettings(metadata=str(tmp_path / "t.csv")), paths)
+    sizes = {c: {v: m.sum() for v, m in cohort.strata(c).items()} for c in ("Age", "sex")}
+    assert sizes["sex"] == {"f": 8, "m": 4, "(blank)": 1}
+    assert list(sizes["Age"].items())[::3] == [("1.5 to 3.5", 3), ("10.5 to 12.5", 3)]
 
 
 def test_conflicts_and_namesakes_are_not_guessed_at(tmp_path, caplog):

@@ -7,8 +7,10 @@ from skinray.imaging.masks import main_region
 from skinray.imaging.resize import resize_mask
 from skinray.metrics import diagnosis
 from skinray.metrics.class_names import shared_level
-from skinray.metrics.intervals import bootstrap
+from skinray.metrics.detection import average_precision
+from skinray.metrics.intervals import means_with_intervals
 from skinray.metrics.masks import boundary_f1, count_pixels, per_image, pooled
+from skinray.models.spec import ClassifierSpec
 from skinray.workflows.judges import DiagnosisJudge
 
 SHIPPED = ["akiec", "bcc", "bkl", "df", "mel", "nv", "vasc"]
@@ -63,7 +65,7 @@ def test_diagnosis_figures_agree_with_scikit_learn(seed):
     rng = np.random.default_rng(seed)
     truth, chances = rng.integers(3, size=80), rng.dirichlet([1, 1, 1], 80).round(1)
     predicted = chances.argmax(axis=1)
-    ours = diagnosis.summarise(truth, predicted, chances, "abc")
+    ours = diagnosis.Diagnoses("abc", truth, predicted, chances, np.arange(80)).figures()
     assert ours["balanced_accuracy"] == pytest.approx(
         reference.balanced_accuracy_score(truth, predicted)
     )
@@ -77,9 +79,8 @@ def test_diagnosis_figures_agree_with_scikit_learn(seed):
 
 def test_an_error_row_is_a_miss():
     chances = np.array([[0.9, 0.1], [np.nan, np.nan], [0.2, 0.8]])
-    figures = diagnosis.summarise(
-        np.array([0, 0, 1]), diagnosis.predictions(chances), chances, "ab"
-    )
+    truth, predicted = np.array([0, 0, 1]), diagnosis.predictions(chances)
+    figures = diagnosis.Diagnoses("ab", truth, predicted, chances, np.arange(3)).figures()
     assert (figures["balanced_accuracy"], figures["coverage"]) == (0.75, 2 / 3)
     assert figures["per_class"]["a"]["auc"] == 0.5
 
@@ -97,7 +98,9 @@ def test_calibration_is_judged_at_the_sets_prevalence():
 
 def test_intervals_widen_when_photos_share_lesions():
     values = np.random.default_rng(0).random(50).repeat(9)
-    alone, grouped = (bootstrap(lambda r: values[r].mean(), np.arange(450) // n) for n in (1, 9))
+    alone, grouped = (
+        means_with_intervals({"v": values}, np.arange(450) // n)["intervals"]["v"] for n in (1, 9)
+    )
     assert np.ptp(grouped) / np.ptp(alone) == pytest.approx(3, rel=0.2)
 
 
@@ -119,6 +122,13 @@ def test_classes_meet_at_a_shared_level(truth, judged_as, bcc):
 def test_merged_classes_judge_the_label_that_the_run_gave():
     chances = dict.fromkeys(SHIPPED, 0.01) | {"nv": 0.8, "mel": 0.15}
     rows = pa.table({f"prob_{name}": [chance] * 2 for name, chance in chances.items()})
-    judge = DiagnosisJudge(rows, SHIPPED, np.array(["melanoma", "benign"]))
+    judge = DiagnosisJudge(
+        rows, ClassifierSpec(preset="head", classes=SHIPPED), np.array(["melanoma", "benign"])
+    )
     per_class = judge.figures(judge.judged, np.arange(2))["per_class"]
     assert (per_class["mel"]["recall"], per_class["other"]["recall"]) == (0, 1)
+
+
+def test_average_precision_worked_out_by_hand():
+    ious, scores = np.array([0.9, 0.2, 0.6, 0.7, 0]), np.array([0.9, 0.8, 0.7, 0.6, np.nan])
+    assert average_precision(ious, scores) == pytest.approx((1 + 3 / 4 + 3 / 4) / 5)

@@ -8,13 +8,13 @@ import torch
 
 from skinray.errors import UsageError
 from skinray.models.folder import SEGMENTER_FILE, check_free, find_model
-from skinray.models.seen import remember, was_seen
+from skinray.models.seen import NOTHING_SEEN, remember, was_seen
+from skinray.networks.cpu_layers import speed_up_layers
 from skinray.networks.cpu_runtime import CpuRuntime
-from skinray.networks.depthwise import speed_up_depthwise
 from skinray.networks.pretrained import pretrained_options
 from skinray.networks.torch_runtime import TorchRuntime
 from skinray.training.augment import augment
-from skinray.training.loop import train
+from skinray.training.loop import Schedule, train
 from tests.support.files import lesion, write
 from tests.support.models import ONE_WORKER, schedule, tiny_task
 
@@ -23,7 +23,7 @@ from tests.support.models import ONE_WORKER, schedule, tiny_task
 @pytest.mark.parametrize("size", [(9, 12), (8, 7)])
 def test_fast_depthwise_layers_give_the_same_values_and_gradients(stride, dilation, size):
     plain = torch.nn.Conv2d(4, 4, 3, stride, dilation, dilation, groups=4, bias=False).double()
-    fast = speed_up_depthwise(copy.deepcopy(plain))
+    fast = speed_up_layers(copy.deepcopy(plain))
     assert type(fast) is not type(plain)
     x = torch.randn(2, 4, *size, dtype=torch.double, requires_grad=True)
     ours, theirs = (
@@ -31,6 +31,38 @@ def test_fast_depthwise_layers_give_the_same_values_and_gradients(stride, dilati
         for layer in (fast, plain)
     )
     torch.testing.assert_close(ours, theirs)
+
+
+def test_the_fast_relu6_gives_the_same_values_and_gradients():
+    x = torch.linspace(-300, 300, 6001).bfloat16().requires_grad_()
+    fast = speed_up_layers(torch.nn.ReLU6(inplace=True))
+    ours, theirs = (
+        (layer(x * 1), *torch.autograd.grad(layer(x * 1).sum(), x))
+        for layer in (fast, torch.nn.ReLU6())
+    )
+    torch.testing.assert_close(ours, theirs, rtol=0, atol=0)
+
+
+def test_a_batch_in_parts_has_the_gradients_of_the_whole():
+    class Line:
+        sampling_weights = np.ones(50)
+
+        def build(self):
+            return torch.nn.Linear(3, 1)
+
+        def sample(self, index, rng):
+            return rng.random(3, np.float32), np.float32([index])
+
+        def loss(self, outputs, targets):
+            return ((outputs.float() - targets) ** 2).mean()
+
+        def score(self, indices, predict):
+            return {"figure": np.ones(1)}
+
+    Line.validation_weights = {"figure": np.ones(1)}
+    plans = (Schedule(1, 3, 14, "sgd", 0.01, 0, 0, subdivisions=parts) for parts in (1, 4))
+    whole, parted = (next(train(Line(), plan, ONE_WORKER, None))["network"] for plan in plans)
+    torch.testing.assert_close(whole, parted, rtol=0.02, atol=0)
 
 
 def test_resumed_training_ends_as_unbroken_training_does():
@@ -52,8 +84,8 @@ def test_both_runtimes_agree(store, tiny_model):
     model = find_model(store, str(tiny_model))
     network = (model.spec.segmenter, model.files[SEGMENTER_FILE])
     pixels = np.stack([lesion(seed)[0][::2, ::2] for seed in range(3)])
-    expected = TorchRuntime(*network, gpu=False, precision="float32")(pixels)
-    assert CpuRuntime(*network)(pixels) == pytest.approx(expected, abs=1e-3)
+    (expected,) = TorchRuntime(*network, gpu=False, precision="float32")(pixels)
+    assert CpuRuntime(*network)(pixels)[0] == pytest.approx(expected, abs=1e-3)
 
 
 def test_a_damaged_or_later_model_is_refused(store, tiny_model, tmp_path):
@@ -67,7 +99,7 @@ def test_a_damaged_or_later_model_is_refused(store, tiny_model, tmp_path):
 
 
 def test_a_model_knows_photos_by_content_or_isic_id_and_not_by_name():
-    record = remember(None, "part", ["a/ISIC_0000001.jpg", "1.jpg"], ["aa" * 32, "bb" * 32])
+    record = remember(NOTHING_SEEN, "part", ["a/ISIC_0000001.jpg", "1.jpg"], ["aa" * 32, "bb" * 32])
     paths, hashes = (
         ["isic_0000001_small.png", "copy.jpg", "1.jpg"],
         ["cc" * 32, "bb" * 32, "dd" * 32],

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from skinray.errors import UsageError
-from skinray.settings import CommandSettings
+from skinray.settings.base import CommandSettings
 from skinray.storage.location import LocalPath
 from skinray.storage.mask_files import mask_name
 from skinray.storage.results import Results, read_results

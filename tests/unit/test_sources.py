@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from skinray.errors import ImageError, ReadError, UsageError
-from skinray.settings import CommandSettings
+from skinray.settings.base import CommandSettings
 from skinray.storage import entries
 from skinray.storage.photos import list_masks, list_photos
 from skinray.storage.store import Store

@@ -1,4 +1,4 @@
-"""Depthwise convolutions that train quickly on CPUs.
+"""Layers that train quickly on CPUs.
 
 oneDNN has fast gradients only for undilated depthwise convolutions of stride 1. The others take
 half of a MobileNetV2 training step, so they are computed here through that one fast case.
@@ -10,6 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.grad import conv2d_weight
+
+_SIX_IN_BFLOAT16 = 0x40C0
 
 
 class _DilatedDepthwise(nn.Conv2d):
@@ -52,9 +54,32 @@ class _StridedDepthwise(nn.Conv2d):
         return _StrideTwo.apply(x, self.weight.to(x.dtype))
 
 
-def speed_up_depthwise(network: nn.Module) -> nn.Module:
-    """Switch the slow 3x3 layers in place. Weights, their names and the results stay the same."""
+class _ClampBits(torch.autograd.Function):
+    """Positive bfloat16 numbers sort as their bits do, and integers clamp eight times as fast."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        x.view(torch.int16).clamp_(0, _SIX_IN_BFLOAT16)
+        ctx.mark_dirty(x)
+        ctx.save_for_backward(x)
+        return x
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> Tensor:
+        return torch.ops.aten.hardtanh_backward(*gradients, *ctx.saved_tensors, 0, 6)
+
+
+class _ReLU6(nn.ReLU6):
+    def forward(self, x: Tensor) -> Tensor:
+        quick = self.inplace and x.dtype == torch.bfloat16
+        return _ClampBits.apply(x) if quick else super().forward(x)
+
+
+def speed_up_layers(network: nn.Module) -> nn.Module:
+    """Switch the slow layers in place. Weights, their names and the results stay the same."""
     for layer in network.modules():
+        if type(layer) is nn.ReLU6:
+            layer.__class__ = _ReLU6
         if type(layer) is not nn.Conv2d or layer.kernel_size != (3, 3) or layer.bias is not None:
             continue
         depthwise = layer.groups == layer.in_channels == layer.out_channels

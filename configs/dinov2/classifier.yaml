@@ -1,0 +1,3 @@
+# For a run made with features.yaml.
+selection: none
+classifiers: [logistic]

@@ -1,0 +1,64 @@
+"""Settings of the commands that make a run."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, PositiveInt
+
+from skinray.settings.base import HardwareSettings, Prevalence, Where
+
+DEFAULT_MODEL = "deeplab-densenet"
+Precision = Literal["float32", "float16"]
+
+
+class PassSettings(HardwareSettings):
+    """Of one pass over an archive."""
+
+    input: Where
+    """A photo, folder, zip, tar, glob, or CSV or Parquet list of paths; local or s3://"""
+    run: Where
+    """Folder for the results; the same command again does only what is left"""
+    segmenter: Where | None = None
+    """Take the masks from this model folder or shipped model, or `fuzzy` or `fuzzy-phase-1`"""
+    remove_hair: bool | None = None
+    """Remove hair first (default: as the model has it)"""
+    equalise: bool | None = None
+    """Equalise the histogram of lightness first (default: as the model has it)"""
+    mask_background: bool | None = None
+    """Take features and diagnosis with all outside the mask made black"""
+    crop: bool | None = None
+    """Take features and diagnosis from a crop round the mask"""
+    views: bool | None = None
+    """Run on flips and turns too: `score` averages over them, `extract-features` stores them"""
+    save_masks: bool = False
+    """Also write each mask as a full-size PNG"""
+    prune: bool = False
+    """Delete the rows and masks of files that have vanished"""
+    moved: bool = False
+    """INPUT is this run's archive, in a new place"""
+    precision: Precision | None = None
+    """Default: the run's own; for a new run, float16 on GPUs and float32 on CPUs"""
+    placement: Literal["auto", "fused", "split"] = "auto"
+    """fused: an actor a core does everything; split: CPU tasks round network actors, as on GPUs"""
+    batch_size: PositiveInt = 64
+    """Photos that go through the networks together, in the split placement"""
+
+
+class ScoreSettings(PassSettings):
+    model: Where | None = None
+    """A model folder or a shipped model (default: the run's own, else deeplab-densenet)"""
+    prevalence: Prevalence | None = None
+    """How common each class is among your photos: mel=5,nv=80,... (default: as the model has it)"""
+
+
+class ExtractFeaturesSettings(PassSettings):
+    backbone: str | None = None
+    """Any timm model (default: densenet201.tv_in1k)"""
+    backbone_size: Annotated[int, Field(ge=32, le=2048)] | None = None
+    """Side of the backbone's input, in pixels (default: 224)"""
+    features: Literal["logits", "pooled", "tokens"] | None = None
+    """The last layer's outputs (the default), the pooled features, or a transformer's tokens"""
+
+
+class DemoSettings(HardwareSettings):
+    run: Where = "skinray-demo"
+    """Folder for the results"""

@@ -1,0 +1,100 @@
+"""One training on Ray Train, which `train segmenter`, `detector` and `joint` all are."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+from skinray.distributed.cluster import connected
+from skinray.distributed.training import train_on_cluster
+from skinray.models.folder import CHECKPOINTS, SEEN_FILE, WEIGHT_FILES, Model, check_free
+from skinray.models.seen import NOTHING_SEEN, carry_over, remember
+from skinray.models.spec import FuzzySpec, ModelSpec, Preprocessing
+from skinray.networks.specs import DetectorSpec, SegmenterSpec, TrainedSpec
+from skinray.report.training import TrainingReport
+from skinray.settings.training import DiagnosingSettings, NetworkSettings
+from skinray.storage.store import Store
+from skinray.training.examples import Packer, example_table, fingerprint
+from skinray.training.lesions import LesionTask
+from skinray.training.loop import Schedule
+from skinray.workflows.fine_tuning import inheritance
+from skinray.workflows.network_diagnosis import add_diagnosis
+from skinray.workflows.new_diagnosis import NewDiagnosis
+from skinray.workflows.training_data import TrainingData, gather
+
+_FEWEST_SAMPLES = 512
+
+
+def run_training(
+    settings: NetworkSettings,
+    design: Callable[[TrainingData], TrainedSpec],
+    parent: Model | None,
+) -> dict[str, Any]:
+    folder = Store.of(settings).output(settings.model)
+    check_free(folder)
+    steps = Preprocessing(remove_hair=bool(settings.remove_hair), equalise=bool(settings.equalise))
+    data = gather(settings, Packer(settings.width, settings.height, steps))
+    diagnosis = isinstance(settings, DiagnosingSettings) and NewDiagnosis.of(settings, data.classes)
+    spec = design(data)
+    task = LesionTask(
+        spec,
+        settings.pretrained,
+        example_table(data.training, data.shares, data.classes),
+        example_table(data.validation, [1] * len(data.validation), data.classes),
+        inheritance(parent, spec) if parent else None,
+    )
+    task.build()  # a wrong encoder or a failed download is best found here
+    schedule = _schedule(settings, data.counts["training"])
+    # Ray Train resumes any run of the same name, so the name stands for recipe and data.
+    recipe = (spec, steps, settings.pretrained, parent and parent.hash, schedule, data.shares)
+    name = hashlib.sha256(repr((*recipe, data.counts, fingerprint(data.used))).encode())
+    checkpoints = folder / CHECKPOINTS / name.hexdigest()[:16]
+    with folder.locked():
+        with connected():
+            state = train_on_cluster(task, schedule, checkpoints, settings.device, settings.workers)
+        best = max(reversed(state["history"]), key=lambda epoch: epoch["validation"])
+        results = {"photos": data.counts, "best_epoch": best["epoch"]}
+        results |= {figure: best[figure] for figure in task.validation_weights}
+        record = {"credit": settings.credit, "schedule": asdict(schedule), **results}
+        record |= {"history": state["history"], "parent": parent and parent.training}
+        model = _model(spec, steps, state["best"], _seen(spec, data, parent), record)
+        report = TrainingReport()
+        report.add_epochs(state["history"])
+        if diagnosis and data.classes:
+            model = add_diagnosis(diagnosis, model, task, data, report)
+            results |= model.training["classifier"]
+        model.save(folder, report.files)
+        (folder / CHECKPOINTS).delete_folder()
+    return {"model": str(folder), **results}
+
+
+def atrous_rates(settings: NetworkSettings) -> tuple[int, int, int]:
+    """The usual rates of 6, 12 and 18 suit 512 px. On a small map they sample only padding."""
+    step = max(1, max(settings.width, settings.height) // 256)
+    return 2 * step, 3 * step, 4 * step
+
+
+def _seen(spec: TrainedSpec, data: TrainingData, parent: Model | None) -> bytes:
+    seen, used = NOTHING_SEEN, data.used
+    for part, output in (("segmenter", "mask"), ("encoder", "features")):
+        if output in spec.outputs:
+            seen = remember(seen, part, [e.path for e in used], [e.sha256 for e in used])
+            if parent:
+                inherited = dict.fromkeys(("segmenter", "encoder"), part)
+                seen = carry_over(seen, parent.files[SEEN_FILE], inherited)
+    return seen
+
+
+def _model(
+    spec: TrainedSpec, steps: Preprocessing, weights: bytes, seen: bytes, record: dict[str, Any]
+) -> Model:
+    role = "segmenter" if isinstance(spec, SegmenterSpec) else "network"
+    parts = {"segmenter": FuzzySpec(phase=2)} if isinstance(spec, DetectorSpec) else {}
+    whole = ModelSpec.model_validate({"preprocessing": steps, **parts, role: spec})
+    return Model(whole, {WEIGHT_FILES[role]: weights, SEEN_FILE: seen}, {role: record})
+
+
+def _schedule(settings: NetworkSettings, photos: int) -> Schedule:
+    samples = settings.samples_per_epoch or max(photos, _FEWEST_SAMPLES)
+    shared = settings.model_dump(include=set(Schedule.__dataclass_fields__))
+    return Schedule(steps_per_epoch=max(1, samples // settings.batch_size), **shared)
