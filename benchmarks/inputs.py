@@ -65,3 +65,21 @@ def ham10000_samples(run: str) -> Samples:
         for name in ("dx", "lesion_id")
     )
     return Samples(feature_matrix(results), labels[1], lesions[1], np.ones(len(results), bool))
+
+
+COPY_KINDS = ("resized", "saved", "flipped", "cropped")
+
+
+def copy_of(content: bytes, kind: str, rng: np.random.Generator) -> bytes:
+    """Each is also saved as JPEG. A crop takes up to a tenth from each side."""
+    pixels = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR)
+    height, width = pixels.shape[:2]
+    if kind == "resized":
+        return resaved(content, tuple(np.int32(rng.uniform(0.5, 1.5) * np.array([width, height]))))
+    if kind == "flipped":
+        pixels = cv2.flip(pixels, int(rng.integers(-1, 2)))
+    if kind == "cropped":
+        top, bottom, left, right = np.int32(rng.uniform(0, 0.1, 4) * (height, height, width, width))
+        pixels = pixels[top : height - bottom, left : width - right]
+    quality = int(rng.integers(40, 80)) if kind == "saved" else 90
+    return cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()

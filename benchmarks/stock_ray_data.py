@@ -13,7 +13,6 @@ from skinray.imaging.masks import main_region, mask_png
 from skinray.imaging.resize import resize_photo
 from skinray.models.folder import SEGMENTER_FILE, find_model
 from skinray.settings.base import CommandSettings
-from skinray.settings.scoring import DEFAULT_MODEL
 from skinray.storage.store import Store
 
 
@@ -27,32 +26,27 @@ def transform(row, width, height):
 
 class Predictor:
     def __init__(self, model, threads):
-        import timm
         import torch
 
-        from skinray.networks.modules import Normalise, load_network
-        from skinray.networks.pretrained import pretrained_options
+        from benchmarks.torch_loop import eager_densenet
+        from skinray.networks.modules import load_network
 
         torch.set_num_threads(threads)
         self.segmenter = load_network(model.spec.segmenter, model.files[SEGMENTER_FILE])
-        densenet = timm.create_model(
-            "densenet201.tv_in1k", **pretrained_options("densenet201.tv_in1k")
-        )
-        normalise = Normalise(densenet.pretrained_cfg["mean"], densenet.pretrained_cfg["std"])
-        self.densenet = torch.nn.Sequential(normalise, densenet).eval()
+        self.densenet = eager_densenet()
 
     def __call__(self, batch):
         import torch
 
         with torch.inference_mode():
-            lesions = (self.segmenter(torch.tensor(batch["small"])) > 0).numpy()
+            lesions = (self.segmenter(torch.tensor(batch["small"]))[0] > 0).numpy()
             features = self.densenet(torch.tensor(batch["square"])).numpy()
         masks = np.array([mask_png(main_region(lesion)) for lesion in lesions], object)
         return {"path": batch["path"], "mask": masks, "features": features}
 
 
 def main(photos, out, batch_size, threads):
-    model = find_model(Store.of(CommandSettings()), DEFAULT_MODEL)
+    model = find_model(Store.of(CommandSettings()), "deeplab-densenet")
     size = model.spec.segmenter.width, model.spec.segmenter.height
     with connected():  # the same silent, private cluster
         ray.data.DataContext.get_current().enable_progress_bars = False

@@ -1,10 +1,12 @@
 """Masks, features and diagnoses for archives of skin-lesion photos. Not a medical device."""
 
 from skinray.api import (
+    audit,
     demo,
     evaluate,
     export,
     extract_features,
+    report,
     reproduce,
     score,
     train_classifier,
@@ -19,10 +21,12 @@ __version__ = "0.1.0"
 __all__ = [
     "SkinrayError",
     "UsageError",
+    "audit",
     "demo",
     "evaluate",
     "export",
     "extract_features",
+    "report",
     "reproduce",
     "score",
     "train_classifier",

@@ -20,13 +20,15 @@ COMMANDS: dict[str, type[CommandSettings]] = {
     "train_detector": training.TrainDetectorSettings,
     "train_joint": training.TrainJointSettings,
     "evaluate": review.EvaluateSettings,
+    "audit": review.AuditSettings,
+    "report": review.ReportSettings,
     "export": review.ExportSettings,
     "reproduce": review.ReproduceSettings,
 }
 
 
 def demo(run: Path = None, **options: Any) -> dict[str, Any]:
-    """Draw synthetic sample images, and score them with the default model."""
+    """Draw synthetic sample images, score them with the default model, and write a report."""
     return call("demo", run=run, **options)
 
 
@@ -102,6 +104,18 @@ def evaluate(
 ) -> dict[str, Any]:
     """Measure a run's diagnoses and masks against the truth."""
     return call("evaluate", run=run, labels=labels, masks=masks, **options)
+
+
+def audit(run: Path = None, *, labels: Path = None, **options: Any) -> dict[str, Any]:
+    """Find a run's duplicates, leaks and doubtful labels."""
+    return call("audit", run=run, labels=labels, **options)
+
+
+def report(
+    run: Path = None, *, labels: Path = None, masks: Path = None, **options: Any
+) -> dict[str, Any]:
+    """Write RUN/report.html, one page that opens offline."""
+    return call("report", run=run, labels=labels, masks=masks, **options)
 
 
 def export(run: Path = None, dest: Path = None, **options: Any) -> dict[str, Any]:

@@ -24,6 +24,8 @@ _POSITIONAL = {
     "train_detector": ("input", "model"),
     "train_joint": ("input", "model"),
     "evaluate": ("run",),
+    "audit": ("run",),
+    "report": ("run",),
     "export": ("run", "dest"),
     "reproduce": ("data", "out"),
 }

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from skinray.errors import some_of
+
 Result = dict[str, Any]
 
 _MASK_FIGURES = (
@@ -23,12 +25,15 @@ _DIAGNOSIS_FIGURES = (
 )
 _BOX_FIGURES = ("box_iou", "located", "average_precision")
 _STRATUM_FIGURES = ("jaccard", "box_iou", "balanced_accuracy", "melanoma_auc")
+_EXAMPLES = 5
 _LEAKY = "LEAKY: views of one photo lie in several folds, so these figures are far too good"
 
 
 def describe(command: str, result: Result) -> str:
     lines = {
         "evaluate": _evaluation,
+        "audit": _audit,
+        "report": _report,
         "export": _export,
         "reproduce": _reproduction,
         "train_classifier": _classifier,
@@ -42,13 +47,40 @@ def _archive_pass(result: Result) -> Iterator[str]:
     yield "Scored {scored} on {device} in {seconds:.1f} s: {images_per_second:.1f} images/s".format(
         **result
     )
+    if result["withheld"]:
+        yield f"{result['withheld']} images are unlike the training photos, and got no label"
     if result["vanished"]:
         yield f"{result['vanished']} rows are of files that have vanished; --prune removes them"
     if result["pruned"]:
         yield f"{result['pruned']} rows of vanished files were removed"
-    if "photos" in result:
-        yield f"The sample images are in {result['photos']}"
     yield f"Wrote {result['run']}"
+    if "report" in result:
+        yield f"The sample images are in {result['photos']}. Open {result['report']}"
+
+
+def _audit(result: Result) -> Iterator[str]:
+    yield f"{result['photos']} photos"
+    findings = {
+        "duplicates": "groups of duplicates",
+        "exact": "groups with the very same bytes",
+        "conflicts": "groups of duplicates whose labels conflict",
+        "straddling": "patients, lesions or groups of duplicates in several parts of the split",
+        "doubtful_labels": "labels in doubt, worst first",
+    }
+    for name in filter(result.__contains__, findings):
+        yield f"{len(result[name])} {findings[name]}"
+        for finding in result[name][:_EXAMPLES]:
+            if name == "doubtful_labels":
+                yield "  {path}: {label}, but looks like {suggested}".format(**finding)
+            elif isinstance(finding, dict):
+                yield "  " + some_of(f"{path} ({value})" for path, value in finding.items())
+            else:
+                yield "  " + some_of(finding)
+    yield f"Wrote all of them: {result['audit']}"
+
+
+def _report(result: Result) -> Iterator[str]:
+    yield "Wrote {report}, which shows {shown} of {photos} photos".format(**result)
 
 
 def _export(result: Result) -> Iterator[str]:

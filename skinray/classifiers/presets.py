@@ -28,7 +28,7 @@ def fit_calibrated(
     )
     classifier = fit(preset, features, labels, selected)
     spread = scores.std() or 1.0
-    weights, bias = _logistic_weights(scores / spread, labels[tested_rows(folds)], strength=0.1)
+    weights, bias = logistic_weights(scores / spread, labels[tested_rows(folds)], strength=0.1)
     classifier.arrays.update(calibration_weights=weights / spread, calibration_bias=bias)
     return classifier, classifier.calibrate(scores)
 
@@ -92,11 +92,11 @@ def _tree(splits: int, x: np.ndarray, labels: np.ndarray) -> Arrays:
 
 
 def _logistic(x: np.ndarray, labels: np.ndarray) -> Arrays:
-    weights, bias = _logistic_weights(x, labels, strength=2 / x.shape[1])
+    weights, bias = logistic_weights(x, labels, strength=2 / x.shape[1])
     return {"weights": weights, "bias": bias}
 
 
-def _logistic_weights(
+def logistic_weights(
     x: np.ndarray, labels: np.ndarray, strength: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """A column for each class, even for two."""

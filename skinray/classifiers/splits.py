@@ -12,11 +12,11 @@ _STANDARD_SEED = 0
 _STANDARD_BOUNDS = (0.7, 0.8)
 
 
-def link_groups(*id_columns: Sequence[str]) -> list[str]:
+def link_groups(*id_columns: Sequence[str], pairs: np.ndarray | None = None) -> list[str]:
     """A group name for each photo: those that share any id, even through others, get the same.
 
     A blank id links nothing. The name is the group's smallest id in the first column that has
-    one, so it does not depend on the order of the photos.
+    one, so it does not depend on the order of the photos. `pairs` of rows are linked too.
     """
     count = len(id_columns[0])
     ids = [[(rank, id_) for id_ in column] for rank, column in enumerate(id_columns)]
@@ -27,6 +27,7 @@ def link_groups(*id_columns: Sequence[str]) -> list[str]:
         for photo, key in enumerate(column)
         if key[1]
     ]
+    links += [] if pairs is None else pairs.tolist()
     ends = np.array(links, dtype=np.int64).reshape(-1, 2).T
     graph = coo_array((np.ones(len(links)), (ends[0], ends[1])), shape=(count, count))
     component = connected_components(graph, directed=False)[1]

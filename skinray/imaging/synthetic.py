@@ -28,6 +28,7 @@ def draw_lesion(
     skin = np.array(_SKINS[rng.integers(len(_SKINS))]) * (1 + 0.012 * (patches + grain))[..., None]
     light = 1 - 0.25 * (x**2 + y**2)
     pixels = (skin + cover[..., None] * (pigment - skin)) * light[..., None]
+    pixels *= 1 + 0.012 * _clouds(rng, width, height, 300)[..., None]  # pores, or it looks blurred
     return pixels.clip(0, 255).astype(np.uint8), depth > 0
 
 

@@ -77,7 +77,6 @@ class Diagnoses:
         return {
             "diagnoses": len(self.truth),
             **self._headline(melanoma),
-            "coverage": float(np.mean(self.predicted != MISS)),
             "per_class": self.per_class(),
             "confusion": self.confusion().tolist(),
             "intervals": bootstrap(lambda rows: self[rows]._headline(melanoma), self.groups),

@@ -36,6 +36,10 @@ def adjusted(model: Model, views: bool | None, **preprocessing: bool | None) -> 
     """A setting that is None stays as the model has it."""
     given = {name: value for name, value in preprocessing.items() if value is not None}
     steps = model.spec.preprocessing.model_copy(update=given)
+    if any(
+        given[n] != getattr(model.spec.preprocessing, n) for n in given.keys() - {"remove_hair"}
+    ):
+        model = with_verdicts(model, as_trained=False)
     model = _changed(model, preprocessing=steps, views=model.spec.views if views is None else views)
     if (steps.mask_background or steps.crop) and len(model.spec.parts) < 2:
         raise UsageError(
@@ -52,9 +56,13 @@ def adjusted(model: Model, views: bool | None, **preprocessing: bool | None) -> 
 def with_prevalence(model: Model, given: dict[str, float]) -> Model:
     if model.spec.classifier is None:
         raise UsageError("this model gives no diagnosis. Leave out --prevalence")
-    prevalence = class_shares(model.spec.classes, given)
-    classifier = model.spec.classifier.model_copy(update={"prevalence": prevalence})
-    return _changed(model, classifier=classifier)
+    return with_verdicts(model, prevalence=class_shares(model.spec.classes, given))
+
+
+def with_verdicts(model: Model, **fields: Any) -> Model:
+    """Changes how the classifier's verdicts are given, if the model has one."""
+    own = model.spec.classifier
+    return _changed(model, classifier=own and own.model_copy(update=fields))
 
 
 def class_shares(classes: tuple[str, ...], given: dict[str, float]) -> tuple[float, ...]:

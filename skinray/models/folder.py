@@ -19,6 +19,7 @@ FORMAT_VERSION = 1
 SEGMENTER_FILE = "segmenter.safetensors"
 NETWORK_FILE = "network.safetensors"
 CLASSIFIER_FILE = "classifier.safetensors"
+FAMILIARITY_FILE = "familiarity.safetensors"
 SEEN_FILE = "seen.safetensors"
 WEIGHT_FILES = {"segmenter": SEGMENTER_FILE, "network": NETWORK_FILE}
 REPORT = "training"  # the folder of a training's tables and plots
@@ -84,7 +85,7 @@ def load_model(folder: Location) -> Model:
         needed = [
             WEIGHT_FILES[r] for r, part in spec.parts.items() if isinstance(part, TrainedSpec)
         ]
-        needed += [SEEN_FILE] + [CLASSIFIER_FILE] * bool(spec.classifier)
+        needed += [SEEN_FILE] + [CLASSIFIER_FILE, FAMILIARITY_FILE] * bool(spec.classifier)
         files = {name: (folder / name).read() for name in needed}
         for name, content in files.items():
             if _sha256(content) != checksums[name]:
@@ -101,7 +102,7 @@ def check_free(folder: Location) -> None:
         raise UsageError(f"{folder} already holds a model. Choose another folder, or delete it")
     ours: tuple[str, ...] = (".", f"{CHECKPOINTS}/")
     if (folder / CHECKPOINTS).has_content():  # a kill may have come while the model was saved
-        ours += (*WEIGHT_FILES.values(), CLASSIFIER_FILE, SEEN_FILE, f"{REPORT}/")
+        ours += (*WEIGHT_FILES.values(), CLASSIFIER_FILE, FAMILIARITY_FILE, SEEN_FILE, f"{REPORT}/")
     if any(not file.name.startswith(ours) for file in folder.walk()):
         raise UsageError(f"{folder} holds other files. Give a new or empty folder for the model")
 

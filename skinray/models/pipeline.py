@@ -11,12 +11,14 @@ import numpy as np
 import pyarrow as pa
 
 from skinray.errors import ImageError, ReadError
+from skinray.imaging import appearance
 from skinray.imaging.focus import crop_round, mask_background
 from skinray.imaging.fuzzy import fuzzy_mask
 from skinray.imaging.masks import main_region, mask_png
 from skinray.imaging.preprocess import preprocess
 from skinray.imaging.resize import resize_photo
 from skinray.imaging.views import from_view, to_view, view_count
+from skinray.models.findings import finding_columns
 from skinray.models.folder import Model
 from skinray.models.spec import FuzzySpec, ModelSpec
 from skinray.models.verdicts import box_columns, diagnosis_columns
@@ -29,8 +31,8 @@ from skinray.storage.schema import result_schema
 Runtime = Callable[[np.ndarray], list[np.ndarray]]
 Guard = Callable[[Entry], AbstractContextManager[Any]]
 
-_KNOWN_FROM_FILE = ("path", "image_id", "sha256", "error", "width", "height", "source_stamp")
-_FILE_SCHEMA = pa.schema([result_schema(()).field(name) for name in _KNOWN_FROM_FILE])
+_KNOWN_FROM_FILE = "path image_id sha256 error width height source_stamp appearance".split()
+_FILE_SCHEMA = pa.schema([*map(result_schema(()).field, _KNOWN_FROM_FILE), ("swatch", pa.binary())])
 _NUMBERS = ("features", "scores", "candidates")  # the outputs that travel as float32
 _ROOM_TO_CROP = 2
 
@@ -54,10 +56,14 @@ def prepare(
                 raise content
             row["sha256"] = hashlib.sha256(content).hexdigest()
             with guard(entry):
-                photo = decode_photo(content, needed_side, entry.path)
+                photo = decode_photo(content, max(needed_side, *appearance.SIZE), entry.path)
             row["width"], row["height"] = photo.width, photo.height
             pixels = preprocess(photo.pixels, needed_side, steps.remove_hair, steps.equalise)
             resized = {size: resize_photo(pixels, *size) for size in set(sizes.values())}
+            plain = resized.get(appearance.SIZE) if pixels is photo.pixels else None
+            plain = resize_photo(photo.pixels, *appearance.SIZE) if plain is None else plain
+            row["appearance"], swatch = appearance.look_at(plain)
+            row["swatch"] = swatch.tobytes()
             for role, part in spec.parts.items():
                 small = resized[sizes[role]]
                 fuzzy = isinstance(part, FuzzySpec) and part.phase
@@ -84,7 +90,7 @@ class Inference:
         """A column for each output: `mask` has a byte a pixel, and the others float32."""
         readable = prepared["error"].is_null().to_pylist()
         outputs = self._outputs(prepared) if any(readable) else {}
-        table = prepared.select(_KNOWN_FROM_FILE)
+        table = prepared.select(_FILE_SCHEMA.names)
         for name in ("mask", *_NUMBERS):
             in_turn = (output.tobytes() for output in outputs.get(name, ()))
             cells = [next(in_turn, None) if given else None for given in readable]
@@ -142,7 +148,11 @@ def finish(model: Model, inferred: pa.Table) -> pa.Table:
             row["error"] = "the network overflowed: score it in a run with --precision float32"
         row["scored_at"] = scored_at
         if row["error"] is None:
-            row["mask"] = mask_png(np.frombuffer(mask, bool).reshape(masking.height, -1))
+            lesion = np.frombuffer(mask, bool).reshape(masking.height, -1)
+            swatch = np.frombuffer(row["swatch"], np.uint8).reshape(appearance.SWATCH_SHAPE)
+            looks = appearance.Appearance(*row["appearance"])
+            row |= finding_columns(lesion, swatch, looks, row["width"], row["height"])
+            row["mask"] = mask_png(lesion)
             scored.append(row)
             outputs.append(numbers)
     for row, numbers in zip(scored, outputs, strict=True):
@@ -150,12 +160,17 @@ def finish(model: Model, inferred: pa.Table) -> pa.Table:
             views = numbers["features"].reshape(_views(spec), -1)
             row["features"], row["view_features"] = views[0], views[1:].ravel()
         if isinstance(spec.network, DetectorSpec):
-            row |= box_columns(spec.network, numbers["candidates"], row["width"], row["height"])
+            _add(row, box_columns(spec.network, numbers["candidates"], row["width"], row["height"]))
     if spec.classifier and scored:
-        verdicts = diagnosis_columns(spec.classifier, model.files, outputs, _views(spec))
+        all_looks = np.array([row["appearance"] for row in scored])
+        verdicts = diagnosis_columns(spec.classifier, model.files, outputs, all_looks, _views(spec))
         for row, columns in zip(scored, verdicts, strict=True):
-            row |= columns
+            _add(row, columns)
     return pa.Table.from_pylist(rows, spec.schema)
+
+
+def _add(row: dict[str, Any], columns: dict[str, Any]) -> None:
+    row |= columns | {"flags": row["flags"] + columns["flags"]}
 
 
 def _input_size(spec: ModelSpec, role: str) -> tuple[int, int]:

@@ -37,6 +37,8 @@ class ClassifierSpec(Spec):
     classes: tuple[str, ...]
     prevalence: tuple[float, ...] | None = None  # None: all classes count equally
     threshold: MelanomaThreshold | None = None
+    withhold: bool = True  # the label of a photo that is unlike the training photos
+    as_trained: bool = True  # False under preprocessing that makes all features look strange
 
 
 class ModelSpec(Spec):

@@ -3,13 +3,15 @@
 import numpy as np
 
 _SHRINKAGE = 0.5
+_BALANCE = 0.6  # 0 weighs each photo equally in the covariance, and 1 each class
 
 
 def class_statistics(x: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Class means, and the covariance within classes, shrunk towards that of unrelated features."""
     means = np.stack([x[labels == label].mean(axis=0) for label in range(labels.max() + 1)])
-    residuals = x - means[labels]
-    covariance = (1 - _SHRINKAGE) * (residuals.T @ residuals) / len(x)
+    weights = np.bincount(labels)[labels] ** -_BALANCE
+    residuals = (x - means[labels]) * np.sqrt(weights / weights.sum(), dtype=x.dtype)[:, None]
+    covariance = (1 - _SHRINKAGE) * (residuals.T @ residuals)
     covariance[np.diag_indices_from(covariance)] += _SHRINKAGE
     return means, covariance
 

@@ -20,6 +20,20 @@ class EvaluateSettings(LabelledSettings):
     """Also give the results for each value of these columns, parted by commas"""
 
 
+class AuditSettings(LabelledSettings):
+    run: Where
+    """The run to audit"""
+    labels: Where | None = None
+    """A table of diagnoses, or "folders" if each class has its own"""
+
+
+class ReportSettings(EvaluateSettings):
+    run: Where
+    """The run to show"""
+    photos: Annotated[int, Field(ge=0, le=10_000)] = 1500
+    """The most photos in the gallery; it holds fewer if the page would pass 20 MB"""
+
+
 class ExportSettings(CommandSettings):
     run: Where
     """The run to export"""

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 
 from skinray.settings.base import HardwareSettings, Prevalence, Where
 
@@ -29,6 +29,8 @@ class PassSettings(HardwareSettings):
     """Take features and diagnosis from a crop round the mask"""
     views: bool | None = None
     """Run on flips and turns too: `score` averages over them, `extract-features` stores them"""
+    mm_per_pixel: PositiveFloat | None = None
+    """The photos' scale, to give diameter and area in millimetres too (default: the run's own)"""
     save_masks: bool = False
     """Also write each mask as a full-size PNG"""
     prune: bool = False
@@ -48,6 +50,8 @@ class ScoreSettings(PassSettings):
     """A model folder or a shipped model (default: the run's own, else deeplab-densenet)"""
     prevalence: Prevalence | None = None
     """How common each class is among your photos: mel=5,nv=80,... (default: as the model has it)"""
+    withhold: bool | None = None
+    """Give no label to a photo that is unlike the training photos (the default)"""
 
 
 class ExtractFeaturesSettings(PassSettings):

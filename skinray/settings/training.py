@@ -135,6 +135,8 @@ class TrainClassifierSettings(DiagnosingSettings):
     """paper splits after augmenting, which leaks; it needs a run made with --views"""
     by: Names = ()
     """Also give the results for each value of these columns, parted by commas"""
+    group_duplicates: bool = True
+    """Keep the near duplicates that `audit` would find in one fold"""
     selection: Literal["guided", "paper", "none"] = "guided"
     """The variant of the slime mould search, or none to keep every feature"""
     max_features: PositiveInt = 250

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -57,28 +57,50 @@ def list_files(store: Store, source: str) -> Listing:
     return listing
 
 
+def find_again(store: Store, root: str, paths: Collection[str]) -> Listing:
+    """Some of the files that `root` once listed, found without listing all of it."""
+    location = store.at(root)
+    is_file = location.info() is not None
+    listing = Listing(root, Reader(store, location.parent if is_file else _base(store, location)))
+    if is_file and archives.is_archive(location.name):
+        listing = _list(store, location)
+    else:
+        _add_files(listing, dict.fromkeys(map(file_of, paths)))
+    listing.entries = [entry for entry in listing.entries if entry.path in paths]
+    return listing
+
+
+def file_of(path: str) -> str:
+    """The archive that holds it, if one does."""
+    steps = path.split("/")
+    last = next((n for n, step in enumerate(steps) if archives.is_archive(step)), len(steps))
+    return "/".join(steps[: last + 1])
+
+
 def _list(store: Store, location: Location) -> Listing:
     root = os.path.realpath(location.url) if isinstance(location, LocalPath) else location.url
     if info := location.info():
         listing = Listing(root, Reader(store, location.parent))
         if names.split_name(location.name)[1] in TABLE_ENDINGS:
-            _add_listed(listing, location)
+            _add_files(listing, _listed_paths(location))
         else:
             listing.add(_entry(info), keep_prefix=False)
         return listing
-    files: Iterable[FileInfo]
-    if location.has_content():
-        base, files = location, location.walk()
-    elif magic := _MAGIC.search(location.url):
-        folder = location.url[: magic.start()].rpartition("/")[0]
-        base = store.at(folder or "/")
-        files = _matching(base, location.url[len(folder) + 1 :])
-    else:
-        raise UsageError(f"{location} does not exist, or is empty. Check the path")
+    base = _base(store, location)
+    pattern = location.url.removeprefix(base.url).lstrip("/")
     listing = Listing(root, Reader(store, base))
-    for info in files:
+    for info in _matching(base, pattern) if pattern else base.walk():
         listing.add(_entry(info))
     return listing
+
+
+def _base(store: Store, location: Location) -> Location:
+    """A folder itself, or the one before a glob's first wildcard."""
+    if location.has_content():
+        return location
+    if magic := _MAGIC.search(location.url):
+        return store.at(location.url[: magic.start()].rpartition("/")[0] or "/")
+    raise UsageError(f"{location} does not exist, or is empty. Check the path")
 
 
 def _entry(info: FileInfo) -> Entry:
@@ -103,13 +125,17 @@ def _matching(base: Location, pattern: str) -> Iterator[FileInfo]:
                 yield info
 
 
-def _add_listed(listing: Listing, table_file: Location) -> None:
+def _listed_paths(table_file: Location) -> Iterable[str]:
     table = read_table(table_file, header_names={"path"})
     if "path" not in table.columns:
         raise UsageError(
             f"{table_file} has no column called path, only: {', '.join(table.columns)}. "
             "Give a list of photos under that name, or the folder that holds them"
         )
+    return dict.fromkeys(path.removeprefix("./") for path in table.columns["path"] if path)
+
+
+def _add_files(listing: Listing, files: Iterable[str]) -> None:
     store, base = listing.reader.store, listing.reader.base
 
     def look_up(path: str) -> Entry:
@@ -118,7 +144,7 @@ def _add_listed(listing: Listing, table_file: Location) -> None:
                 return _entry(info._replace(name=file))
         return Entry(path, path, 0, None, problem="cannot read the file: it does not exist")
 
-    paths = iter(dict.fromkeys(path.removeprefix("./") for path in table.columns["path"] if path))
+    paths = iter(files)
     with ThreadPoolExecutor(32) as pool:
         while chunk := list(islice(paths, 1000)):  # a future for every path would fill the memory
             for entry in pool.map(look_up, chunk):

@@ -28,11 +28,14 @@ class Row(NamedTuple):
     part: int
     stamp: str | None
     failed: bool
+    withheld: bool  # its label
 
 
-def read_results(folder: Location, columns: Sequence[str]) -> pa.Table | None:
-    """By path, so that nothing that follows depends on the order of scoring."""
-    tables = [table for _, table in _read_parts(folder, columns)]
+def read_results(
+    folder: Location, columns: Sequence[str], paths: Collection[str] | None = None
+) -> pa.Table | None:
+    """Sorted by path, so that nothing that follows depends on the order of scoring."""
+    tables = [table for _, table in _read_parts(folder, columns, paths=paths)]
     if not tables:
         return None
     table = pa.concat_tables(tables)
@@ -44,7 +47,9 @@ class Results:
         self._folder = folder
         self.rows: dict[str, Row] = {}
         self._next_part = 0
-        for part, table in _read_parts(folder, ["path", "source_stamp", "error"], sweep=True):
+        for part, table in _read_parts(
+            folder, ["path", "source_stamp", "error", "label"], sweep=True
+        ):
             self._note(part, table)
             self._next_part = part + 1
 
@@ -117,9 +122,11 @@ class Results:
         return grouped
 
     def _note(self, part: int, table: pa.Table) -> None:
-        columns = (table["path"], table["source_stamp"], table["error"].is_valid())
-        for path, stamp, failed in zip(*(column.to_pylist() for column in columns), strict=True):
-            self.rows[path] = Row(part, stamp, failed)
+        failed = table["error"].is_valid()
+        unlabelled = table["label"].is_null() if "label" in table.column_names else failed
+        columns = (table["path"], table["source_stamp"], failed, pc.and_not(unlabelled, failed))
+        for path, *facts in zip(*(column.to_pylist() for column in columns), strict=True):
+            self.rows[path] = Row(part, *facts)
 
 
 def _part_file(folder: Location, part: int) -> Location:
@@ -127,8 +134,15 @@ def _part_file(folder: Location, part: int) -> Location:
 
 
 def _read_parts(
-    folder: Location, columns: Sequence[str], sweep: bool = False
+    folder: Location,
+    columns: Sequence[str],
+    sweep: bool = False,
+    paths: Collection[str] | None = None,
 ) -> Iterator[tuple[int, pa.Table]]:
+    def read(part: int) -> pa.Table:
+        table = _read_part(folder, part, columns)
+        return table if paths is None else table.filter(pc.field("path").isin(list(paths)))
+
     parts = []
     for file in list(folder.walk()):
         if found := _PART.fullmatch(file.name):
@@ -137,9 +151,7 @@ def _read_parts(
             (folder / file.name).delete()
     parts.sort()
     with ThreadPoolExecutor(8) as pool:
-        yield from zip(
-            parts, pool.map(lambda p: _read_part(folder, p, columns), parts), strict=True
-        )
+        yield from zip(parts, pool.map(read, parts), strict=True)
 
 
 def _read_part(folder: Location, part: int, columns: Sequence[str] | None) -> pa.Table:

@@ -1,7 +1,8 @@
 """The run folder, and the record of what a run is bound to."""
 
+import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +25,7 @@ class RunRecord(BaseModel):
     input_root: str
     model_hash: str
     precision: str
+    mm_per_pixel: float | None
     save_masks: bool
     device: str
     finished: bool = False
@@ -49,6 +51,19 @@ class RunFolder:
     def model(self) -> Location:
         """A copy, so that the run outlives its model's folder and our defaults."""
         return self.root / "model"
+
+    @property
+    def audit(self) -> Location:
+        return self.root / "audit.json"
+
+    @property
+    def report(self) -> Location:
+        return self.root / "report.html"
+
+    def state(self) -> str:
+        """Changes when the rows do, and not when the folder is copied."""
+        sizes = sorted((f.name, f.size) for f in self.results.walk() if f.name.endswith(".parquet"))
+        return hashlib.sha256(repr(sizes).encode()).hexdigest()[:16]
 
     def record(self) -> RunRecord | None:
         """None if a run can be started here."""
@@ -77,8 +92,8 @@ class RunFolder:
     def save_skipped(self, skipped: Sequence[tuple[str, str]]) -> None:
         (self.root / "skipped.csv").write(csv_bytes(["path", "reason"], sorted(skipped)))
 
-    def read(self, columns: Sequence[str]) -> pa.Table:
-        table = read_results(self.results, columns)
+    def read(self, columns: Sequence[str], paths: Collection[str] | None = None) -> pa.Table:
+        table = read_results(self.results, columns, paths)
         if table is None:
             raise UsageError(f"the run {self.root} has no results yet. Finish scoring it first")
         return table

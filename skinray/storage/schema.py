@@ -4,8 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 _FLOATS = pa.list_(pa.field("element", pa.float32()))
+_WORDS = pa.list_(pa.field("element", pa.string()))
+LESION_EDGES = ("lesion_x0", "lesion_y0", "lesion_x1", "lesion_y1")
+SIZES = ("asymmetry", "border_irregularity", "diameter", "area", "diameter_mm", "area_mm2")
 _COMMON = [
     ("path", pa.string()),
     ("image_id", pa.string()),
@@ -17,6 +21,11 @@ _COMMON = [
     ("mask", pa.binary()),
     ("features", _FLOATS),
     ("source_stamp", pa.string()),
+    ("flags", _WORDS),
+    *((name, pa.float32()) for name in (*SIZES, *LESION_EDGES)),
+    ("colours", _WORDS),
+    ("appearance", _FLOATS),
+    ("thumbnail", pa.binary()),
 ]
 
 BOX_EDGES = ("box_x0", "box_y0", "box_x1", "box_y1")
@@ -24,9 +33,8 @@ _BOX = [
     *((name, pa.float32()) for name in (*BOX_EDGES, "box_score")),
     ("box_class", pa.string()),
     ("box_count", pa.int32()),
-    ("flags", pa.list_(pa.field("element", pa.string()))),
 ]
-LARGE_COLUMNS = ("mask", "features", "view_features")
+LARGE_COLUMNS = ("mask", "features", "view_features", "appearance", "thumbnail")
 PASSES_THRESHOLD = "passes_melanoma_threshold"
 
 
@@ -40,7 +48,7 @@ def result_schema(
     return pa.schema(
         _COMMON
         + [("view_features", _FLOATS)] * views
-        + [("label", pa.string())] * bool(classes)
+        + [("label", pa.string()), ("strangeness", pa.float32())] * bool(classes)
         + [(probability_column(name), pa.float32()) for name in classes]
         + [(PASSES_THRESHOLD, pa.bool_())] * threshold
         + _BOX * box
@@ -56,3 +64,11 @@ def feature_matrix(results: pa.Table, column: str = "features") -> np.ndarray:
 def number_matrix(results: pa.Table, columns: Sequence[str]) -> np.ndarray:
     """(rows, columns), with NaN for null."""
     return np.column_stack([results[name].to_numpy() for name in columns]).astype(float)
+
+
+def with_millimetres(results: pa.Table, mm_per_pixel: float | None) -> pa.Table:
+    for name, source, power in (("diameter_mm", "diameter", 1), ("area_mm2", "area", 2)):
+        factor = pa.scalar(mm_per_pixel and mm_per_pixel**power, pa.float32())
+        place = results.column_names.index(name)
+        results = results.set_column(place, name, pc.multiply(results[source], factor))
+    return results

@@ -13,6 +13,7 @@ import pyarrow as pa
 import simplejpeg
 
 from skinray.errors import ImageError
+from skinray.imaging import appearance
 from skinray.imaging.masks import mask_png, same_shape
 from skinray.imaging.preprocess import preprocess
 from skinray.imaging.resize import resize_mask, resize_photo
@@ -34,6 +35,7 @@ class Example(NamedTuple):
     photo: bytes
     mask: bytes  # empty if it has none
     label: str = ""
+    appearance: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ class Packer:
         if isinstance(mask_file, ImageError):
             return f"{path} (its mask: {mask_file})"
         try:
-            photo = decode_photo(content, side, path)
+            photo = decode_photo(content, max(side, *appearance.SIZE), path)
             mask = None if mask_file is None else decode_mask(mask_file)
         except ImageError as error:
             return f"{path} or its mask ({error})"
@@ -83,7 +85,8 @@ class Packer:
         else:
             small, width, height = content, photo.width, photo.height
         packed_mask = b"" if mask is None else mask_png(resize_mask(mask, width, height))
-        return Example(path, hashlib.sha256(content).hexdigest(), small, packed_mask, label)
+        looks = appearance.look_at(resize_photo(photo.pixels, *appearance.SIZE))[0]
+        return Example(path, hashlib.sha256(content).hexdigest(), small, packed_mask, label, looks)
 
 
 def example_table(

@@ -82,8 +82,9 @@ class LesionTask:
         return (outline * has_outline + diagnosis * has_label).mean()
 
     def score(self, indices: np.ndarray, predict: Predict) -> dict[str, np.ndarray]:
-        found, truths = self.validation_outputs(indices, predict)
-        figures = {}
+        photos, truths = zip(*(self._unpack(self.validation, i) for i in indices), strict=True)
+        pixels = np.stack([resize_photo(p, self.spec.width, self.spec.height) for p in photos])
+        found, figures = dict(zip(self.spec.outputs, predict(pixels), strict=True)), {}
         if "mask" in found:
             figures["jaccard"] = np.array(list(map(_jaccard, found["mask"], truths)))
         if "candidates" in found:
@@ -93,14 +94,6 @@ class LesionTask:
             chances = softmax(found["scores"], axis=1)
             figures["true_class_probability"] = chances[np.arange(len(labels)), labels]
         return figures
-
-    def validation_outputs(
-        self, indices: np.ndarray, predict: Predict
-    ) -> tuple[dict[str, np.ndarray], tuple[np.ndarray | None, ...]]:
-        """The network's outputs by name, and the true masks."""
-        photos, truths = zip(*(self._unpack(self.validation, i) for i in indices), strict=True)
-        pixels = np.stack([resize_photo(p, self.spec.width, self.spec.height) for p in photos])
-        return dict(zip(self.spec.outputs, predict(pixels), strict=True)), truths
 
     @cached_property
     def _prior(self) -> Tensor:

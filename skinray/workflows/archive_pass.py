@@ -20,6 +20,7 @@ from skinray.storage.matching import report
 from skinray.storage.photos import list_photos
 from skinray.storage.results import Results
 from skinray.storage.run_folder import RunFolder, RunRecord
+from skinray.storage.schema import with_millimetres
 from skinray.storage.store import Store
 from skinray.workflows.progress import progress
 
@@ -83,7 +84,7 @@ class _Pass:
             self._begin(placement.precision, placement.device)
             with progress("Scoring", len(self.todo)) as advance, self.results.collecting() as add:
                 for rows in score_entries(self.todo, reader, self.model, masks, placement):
-                    add(rows)
+                    add(with_millimetres(rows, self.record.mm_per_pixel))
                     advance(len(rows))
 
     def tidy(self) -> None:
@@ -105,6 +106,7 @@ class _Pass:
             "images": len(present),
             "scored": len(self.todo),
             "errors": sum(rows[path].failed for path in present),
+            "withheld": sum(rows[path].withheld for path in present),
             "skipped": len(self.listing.skipped),
             "vanished": len(vanished) - len(gone),
             "pruned": len(gone),
@@ -154,6 +156,11 @@ class _Pass:
             raise UsageError(
                 f"{run} is in {earlier.precision}. Leave out --precision, or give another RUN"
             )
+        if self.settings.mm_per_pixel not in (None, earlier.mm_per_pixel):
+            raise UsageError(
+                f"{run} has {'another' if earlier.mm_per_pixel else 'no'} scale. Leave out "
+                "--mm-per-pixel and multiply its sizes yourself, or give another RUN"
+            )
 
     def _begin(self, precision: str, device: str) -> None:
         self.record = RunRecord(
@@ -161,6 +168,7 @@ class _Pass:
             input_root=self.listing.root,
             model_hash=self.model.hash,
             precision=precision,
+            mm_per_pixel=(self.earlier or self.settings).mm_per_pixel,
             save_masks=self.save_masks,
             device=device,
             settings=self.settings.model_dump(exclude={"input", "run", "s3_endpoint"}),

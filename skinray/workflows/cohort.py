@@ -100,9 +100,9 @@ class Cohort:
         asked = [self._settings.group_column] if self._settings.group_column else []
         return asked + [name for name in GROUP_COLUMNS if name in self._column_names()]
 
-    def groups(self, sha256s: Sequence[str]) -> np.ndarray:
+    def groups(self, sha256s: Sequence[str], quiet: bool = False) -> np.ndarray:
         """Photos that share a patient, a lesion or their bytes have the same."""
-        if not self.group_columns:
+        if not (self.group_columns or quiet):
             log.warning(
                 "No patient_id or lesion_id is given (--metadata), so photos of one lesion "
                 "count as unrelated, and figures may look better or surer than they are"

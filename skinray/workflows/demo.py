@@ -1,4 +1,4 @@
-"""`demo`: score drawn sample images with the default model."""
+"""`demo`: score drawn sample images with the default model, and report on them."""
 
 from typing import Any
 
@@ -6,9 +6,10 @@ import simplejpeg
 
 from skinray.environment import cache_folder
 from skinray.imaging.synthetic import KINDS, draw_lesion
+from skinray.settings.review import ReportSettings
 from skinray.settings.scoring import DemoSettings, ScoreSettings
 from skinray.storage.location import LocalPath
-from skinray.workflows import score
+from skinray.workflows import report, score
 
 _SAMPLES = 12
 
@@ -16,7 +17,9 @@ _SAMPLES = 12
 def run(settings: DemoSettings) -> dict[str, Any]:
     photos = sample_photos()
     scoring = ScoreSettings(input=photos, save_masks=True, **settings.model_dump())
-    return score.run(scoring) | {"photos": photos}
+    summary = score.run(scoring)
+    page = report.run(ReportSettings(**settings.model_dump(include={*ReportSettings.model_fields})))
+    return summary | {"photos": photos, "report": page["report"]}
 
 
 def sample_photos() -> str:

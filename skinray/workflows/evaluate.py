@@ -1,6 +1,6 @@
 """`evaluate`: a run's masks and diagnoses against the truth."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,18 @@ Judge = MaskJudge | BoxJudge | DiagnosisJudge
 Figures = dict[str, Any]
 
 
+class Evaluation(NamedTuple):
+    figures: Figures
+    judges: dict[str, Judge]
+    leading: dict[str, np.ndarray]  # for each judge, the rows that its figures are of
+    groups: np.ndarray
+
+
 def run(settings: EvaluateSettings) -> Figures:
+    return evaluated(settings).figures
+
+
+def evaluated(settings: EvaluateSettings) -> Evaluation:
     if not (settings.labels or settings.masks):
         raise UsageError("there is no truth to judge by. Give --labels, --masks or both")
     store = Store.of(settings)
@@ -51,18 +62,19 @@ def run(settings: EvaluateSettings) -> Figures:
         judges["classifier"] = DiagnosisJudge(rows, model.spec.classifier, labels)
 
     result: Figures = {"photos": int(asked.sum()), "grouped_by": cohort.group_columns}
+    leaders = {}
     for part, judge in judges.items():
         trained = [was_seen(model.files[SEEN_FILE], p, paths, sha256s) for p in judge.trained_parts]
         # Another photo of a lesion that trained the model is no fair test either.
         seen = np.isin(groups, groups[np.any(trained, axis=0)])
-        leading = _set_apart(result, part, judge, groups, seen)
+        leaders[part] = leading = _set_apart(result, part, judge, groups, seen)
         _add(result, judge.figures(leading, groups))
         for column, own in strata.items():
             for value, members in own.items():
                 if (leading & members).any():
                     stratum = result.setdefault("by", {}).setdefault(column, {})
                     _add(stratum.setdefault(value, {}), judge.figures(leading & members, groups))
-    return result
+    return Evaluation(result, judges, leaders, groups)
 
 
 def _add(result: Figures, figures: Figures) -> None:

@@ -9,7 +9,7 @@ from skinray.classifiers.fitted import Arrays
 from skinray.classifiers.folds import Fold, tested_rows
 from skinray.metrics.diagnosis import Diagnoses, balanced_accuracy
 from skinray.metrics.intervals import bootstrap
-from skinray.report.training import TrainingReport
+from skinray.reporting.training import TrainingReport
 from skinray.workflows.labelled_features import LabelledFeatures
 from skinray.workflows.new_diagnosis import NewDiagnosis
 

@@ -12,7 +12,7 @@ from skinray.errors import ImageError, UsageError, some_of
 from skinray.imaging.boxes import box_iou, box_of
 from skinray.imaging.masks import same_shape
 from skinray.imaging.resize import resize_mask
-from skinray.metrics.class_names import shared_level
+from skinray.metrics.class_names import are_melanoma, shared_level
 from skinray.metrics.detection import LOCATED, average_precision
 from skinray.metrics.diagnosis import MISS, Diagnoses, predictions
 from skinray.metrics.intervals import bootstrap, means_with_intervals
@@ -22,6 +22,8 @@ from skinray.storage.decode import decode_mask
 from skinray.storage.listing import Listing
 from skinray.storage.matching import PhotoIndex, pair_masks, report
 from skinray.storage.schema import BOX_EDGES, PASSES_THRESHOLD, number_matrix, probability_column
+
+_POOR_JACCARD = 0.65
 
 
 class MaskJudge:
@@ -49,6 +51,13 @@ class MaskJudge:
         each = per_image(self._counts[chosen]) | {"boundary_f1": self._boundaries[chosen]}
         means = means_with_intervals(each, groups[chosen])
         return {"masks": int(chosen.sum()), **means, **pooled(self._counts[chosen])}
+
+    def mistakes(self, chosen: np.ndarray) -> dict[int, str]:
+        """What is wrong with each row, worst first."""
+        rows = np.flatnonzero(chosen)
+        jaccards = per_image(self._counts[rows])["jaccard"]
+        worst = (i for i in np.argsort(jaccards, kind="stable") if jaccards[i] < _POOR_JACCARD)
+        return {int(rows[i]): f"Jaccard {jaccards[i]:.2f}" for i in worst}
 
     def _compare(self, index: int, row: dict[str, Any], truth: np.ndarray) -> None:
         if row["error"]:
@@ -94,7 +103,7 @@ class DiagnosisJudge:
 
     def __init__(self, rows: pa.Table, spec: ClassifierSpec, labels: np.ndarray) -> None:
         model_classes = spec.classes
-        self.judged = labels != ""
+        self.labels, self.judged = labels, labels != ""
         counts = Counter(labels[self.judged].tolist())
         ours, theirs = shared_level(model_classes, counts)
         if counts and not (set(ours.values()) & set(theirs.values())) - {"other"}:
@@ -122,12 +131,28 @@ class DiagnosisJudge:
         # Averaged, so that the merged classes count equally, as the model's own do.
         averaged = even @ (merged / np.maximum(1, merged.sum(axis=0)))
         self._probabilities = averaged / averaged.sum(axis=1, keepdims=True)
-        self._passed = (
-            rows[PASSES_THRESHOLD].fill_null(False).to_numpy() if spec.threshold else None
+        self._labelled = rows["label"].is_valid().to_numpy()
+        self._passed = None
+        if spec.threshold:  # from the probabilities, which a photo with no label still has
+            risks = even @ are_melanoma(model_classes)
+            stored = rows[PASSES_THRESHOLD].fill_null(False).to_numpy()
+            self._passed = np.where(self._labelled, stored, risks >= spec.threshold.probability)
+
+    def diagnoses(self, groups: np.ndarray) -> Diagnoses:
+        return Diagnoses(
+            self._classes, self._truth, self._predicted, self._probabilities, groups, self._passed
         )
 
     def figures(self, chosen: np.ndarray, groups: np.ndarray) -> dict[str, Any]:
-        everything = Diagnoses(
-            self._classes, self._truth, self._predicted, self._probabilities, groups, self._passed
-        )
-        return everything[chosen].figures() | {"class_mapping": self._mapping}
+        about = {"coverage": float(self._labelled[chosen].mean()), "class_mapping": self._mapping}
+        return self.diagnoses(groups)[chosen].figures() | about
+
+    def mistakes(self, chosen: np.ndarray) -> dict[int, str]:
+        """What is wrong with each row: missed melanomas first, and the surest of them first."""
+        rows = np.flatnonzero(chosen & (self._predicted != self._truth) & (self._predicted != MISS))
+        truth, names = self._truth[rows], self._classes
+        worst = rows[np.lexsort((self._probabilities[rows, truth], ~are_melanoma(names)[truth]))]
+        return {
+            int(row): f"{names[self._truth[row]]}, taken for {names[self._predicted[row]]}"
+            for row in worst
+        }

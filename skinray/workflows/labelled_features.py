@@ -3,7 +3,11 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
 
+from skinray.auditing import duplicates
+from skinray.classifiers.splits import link_groups
+from skinray.environment import log
 from skinray.errors import UsageError
 from skinray.models.folder import SEEN_FILE, Model
 from skinray.models.seen import was_seen
@@ -22,6 +26,7 @@ class LabelledFeatures:
     classes: tuple[str, ...]
     grouped_by: list[str]
     samples: Samples
+    appearance: np.ndarray
     paths: np.ndarray
     sha256s: np.ndarray
     lesions: np.ndarray  # the true groups, whatever the protocol
@@ -39,6 +44,7 @@ class LabelledFeatures:
             self.classes,
             [],
             replace(samples[kept], groups=np.arange(len(kept))),
+            self.appearance[rows],
             self.paths[rows],
             self.sha256s[rows],
             self.lesions[rows],
@@ -54,7 +60,7 @@ def read_labelled(
     if not (model.spec.backbone or model.spec.network):
         raise UsageError(f"{run.root} holds no features. Make a run with `extract-features`")
     has_views = "view_features" in model.spec.schema.names
-    rows = run.read(["path", "sha256", "features"] + ["view_features"] * has_views)
+    rows = run.read(["path", "appearance", *duplicates.COLUMNS] + ["view_features"] * has_views)
     paths, sha256s = rows["path"].to_pylist(), rows["sha256"].fill_null("").to_pylist()
     cohort = Cohort(settings, paths, settings.labels)
     labels, groups = (
@@ -64,6 +70,13 @@ def read_labelled(
     parts = cohort.parts(groups)
     parts = np.full(len(rows), "train") if parts is None else parts
     names, scored = np.array(paths, object), rows["features"].is_valid().to_numpy()
+    if settings.group_duplicates:
+        groups = _with_duplicates(groups, rows)
+        leaked = (parts == "test") & np.isin(groups, groups[np.isin(parts, ("train", "val"))])
+        report(
+            "test photos have a duplicate or their lesion in training, which flatters the result",
+            names[leaked].tolist(),
+        )
     report("labelled photos could not be read", names[(labels != "") & ~scored].tolist())
     trained = np.isin(groups, groups[was_seen(model.files[SEEN_FILE], "encoder", paths, sha256s)])
     report(
@@ -81,11 +94,21 @@ def read_labelled(
         views = feature_matrix(rows, "view_features").reshape(len(rows), -1, features.shape[1])
     return LabelledFeatures(
         tuple(classes.tolist()),
-        cohort.group_columns,
+        cohort.group_columns + ["duplicates"] * settings.group_duplicates,
         Samples(features, numbers, lesions, ~trained[usable], views),
+        feature_matrix(rows, "appearance"),
         names[usable],
         np.array(sha256s, object)[usable],
         lesions,
         parts[usable] == "test",
         {c: {value: m[usable] for value, m in cohort.strata(c).items()} for c in settings.by},
     )
+
+
+def _with_duplicates(groups: np.ndarray, rows: pa.Table) -> np.ndarray:
+    linked = np.array(link_groups(groups.tolist(), duplicates.duplicate_ids(rows)))
+    if merged := len(set(groups)) - len(set(linked)):
+        log.info(
+            "Near duplicates join %d groups to others (see `audit`; --no-group-duplicates)", merged
+        )
+    return linked

@@ -1,14 +1,18 @@
-"""Calibrate a trained network's class scores on its validation photos."""
+"""Calibrate a trained network's class scores, and note what its photos are like."""
 
 import numpy as np
 
 from skinray.classifiers.calibration import fit_temperature, sensitive_threshold
+from skinray.classifiers.familiarity import MOST_PHOTOS, Familiarity
 from skinray.classifiers.fitted import HEAD, FittedClassifier
+from skinray.imaging.resize import resize_photo
 from skinray.metrics.class_names import are_melanoma
 from skinray.models.folder import SEEN_FILE, Model
+from skinray.networks.specs import TrainedSpec
 from skinray.networks.torch_runtime import TorchRuntime
-from skinray.report.training import TrainingReport
-from skinray.training.lesions import LesionTask
+from skinray.reporting.training import TrainingReport
+from skinray.storage.decode import decode_photo
+from skinray.training.examples import Example
 from skinray.workflows.new_diagnosis import NewDiagnosis
 from skinray.workflows.training_data import TrainingData
 
@@ -16,15 +20,26 @@ _PHOTOS_AT_ONCE = 4
 
 
 def add_diagnosis(
-    diagnosis: NewDiagnosis, model: Model, task: LesionTask, data: TrainingData, out: TrainingReport
+    diagnosis: NewDiagnosis,
+    model: Model,
+    spec: TrainedSpec,
+    data: TrainingData,
+    out: TrainingReport,
 ) -> Model:
-    examples = [example for own in data.validation for example in own]
-    rows = np.flatnonzero([bool(example.label) for example in examples])
-    runtime = TorchRuntime(task.spec, model.weights("network"), gpu=False, precision="float32")
-    batches = np.split(rows, range(_PHOTOS_AT_ONCE, len(rows), _PHOTOS_AT_ONCE))
-    scores = np.concatenate([task.validation_outputs(b, runtime)[0]["scores"] for b in batches])
-    truth, melanoma = task.validation["label"].to_numpy()[rows], are_melanoma(data.classes)
+    runtime = TorchRuntime(spec, model.weights("network"), gpu=False, precision="float32")
+    held_out = [example for own in data.validation for example in own if example.label]
+    trained = [example for own in data.training for example in own]
+    drawn = np.random.default_rng(0).permutation(len(trained))[
+        : max(0, MOST_PHOTOS - len(held_out))
+    ]
+    examples = held_out + [trained[row] for row in drawn]
+    features, scores = _outputs(runtime, spec, examples)
+    groups = np.array([data.groups.get(e.sha256, e.sha256) for e in examples])
+    familiarity = Familiarity.fit(features, np.array([e.appearance for e in examples]), groups)
 
+    scores, groups = scores[: len(held_out)], groups[: len(held_out)]
+    truth = np.array([data.classes.index(example.label) for example in held_out])
+    melanoma = are_melanoma(data.classes)
     factor, offsets = fit_temperature(scores.astype(float), truth)
     arrays = {"calibration_weights": factor * np.eye(len(offsets)), "calibration_bias": offsets}
     classifier, threshold = FittedClassifier(HEAD, arrays), None
@@ -32,8 +47,21 @@ def add_diagnosis(
     if melanoma.any():
         threshold = sensitive_threshold((even @ melanoma)[melanoma[truth]], diagnosis.sensitivity)
 
-    groups = np.array([data.groups.get(e.sha256, e.sha256) for e in examples])[rows]
     judged = diagnosis.judged(truth, even, groups, threshold)
-    out.add_diagnoses(judged, {"path": [examples[row].path for row in rows]})
-    record = {"validation": judged.figures()}
-    return diagnosis.added_to(model, classifier, threshold, model.files[SEEN_FILE], record)
+    out.add_diagnoses(judged, {"path": [example.path for example in held_out]})
+    seen, record = model.files[SEEN_FILE], {"validation": judged.figures()}
+    return diagnosis.added_to(model, classifier, familiarity, threshold, seen, record)
+
+
+def _outputs(
+    runtime: TorchRuntime, spec: TrainedSpec, examples: list[Example]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Features and class scores."""
+    found = []
+    for start in range(0, len(examples), _PHOTOS_AT_ONCE):
+        batch = examples[start : start + _PHOTOS_AT_ONCE]
+        photos = (decode_photo(e.photo, max(spec.width, spec.height)).pixels for e in batch)
+        pixels = np.stack([resize_photo(photo, spec.width, spec.height) for photo in photos])
+        found.append(dict(zip(spec.outputs, runtime(pixels), strict=True)))
+    features, scores = (np.concatenate([f[name] for f in found]) for name in ("features", "scores"))
+    return features, scores

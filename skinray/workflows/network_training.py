@@ -11,7 +11,7 @@ from skinray.models.folder import CHECKPOINTS, SEEN_FILE, WEIGHT_FILES, Model, c
 from skinray.models.seen import NOTHING_SEEN, carry_over, remember
 from skinray.models.spec import FuzzySpec, ModelSpec, Preprocessing
 from skinray.networks.specs import DetectorSpec, SegmenterSpec, TrainedSpec
-from skinray.report.training import TrainingReport
+from skinray.reporting.training import TrainingReport
 from skinray.settings.training import DiagnosingSettings, NetworkSettings
 from skinray.storage.store import Store
 from skinray.training.examples import Packer, example_table, fingerprint
@@ -61,7 +61,7 @@ def run_training(
         report = TrainingReport()
         report.add_epochs(state["history"])
         if diagnosis and data.classes:
-            model = add_diagnosis(diagnosis, model, task, data, report)
+            model = add_diagnosis(diagnosis, model, spec, data, report)
             results |= model.training["classifier"]
         model.save(folder, report.files)
         (folder / CHECKPOINTS).delete_folder()

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from skinray.classifiers.calibration import at_prevalence
+from skinray.classifiers.familiarity import Familiarity
 from skinray.classifiers.fitted import FittedClassifier
 from skinray.errors import UsageError
 from skinray.metrics.class_names import are_melanoma
 from skinray.metrics.diagnosis import Diagnoses
 from skinray.models.compose import class_shares
-from skinray.models.folder import CLASSIFIER_FILE, SEEN_FILE, Model
+from skinray.models.folder import CLASSIFIER_FILE, FAMILIARITY_FILE, SEEN_FILE, Model
 from skinray.models.spec import ClassifierSpec, MelanomaThreshold
 from skinray.settings.training import DiagnosingSettings
 
@@ -45,6 +46,7 @@ class NewDiagnosis:
         self,
         model: Model,
         classifier: FittedClassifier,
+        familiarity: Familiarity,
         threshold: float | None,
         seen: bytes,
         record: dict[str, Any],
@@ -59,5 +61,9 @@ class NewDiagnosis:
             threshold=stored,
         )
         spec = model.spec.model_copy(update={"classifier": own, "views": False})
-        files = model.files | {CLASSIFIER_FILE: classifier.to_bytes(), SEEN_FILE: seen}
+        files = model.files | {
+            CLASSIFIER_FILE: classifier.to_bytes(),
+            FAMILIARITY_FILE: familiarity.to_bytes(),
+            SEEN_FILE: seen,
+        }
         return Model(spec, files, model.training | {"classifier": record})

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from skinray.models.compose import with_prevalence, with_segmenter
+from skinray.models.compose import with_prevalence, with_segmenter, with_verdicts
 from skinray.models.folder import Model, find_model
 from skinray.settings.scoring import DEFAULT_MODEL, ScoreSettings
 from skinray.storage.store import Store
@@ -18,6 +18,8 @@ def run(settings: ScoreSettings) -> dict[str, Any]:
             model = find_model(store, settings.model or DEFAULT_MODEL)
         if settings.segmenter:
             model = with_segmenter(model, find_model(store, settings.segmenter))
+        if settings.withhold is not None:
+            model = with_verdicts(model, withhold=settings.withhold)
         return with_prevalence(model, settings.prevalence) if settings.prevalence else model
 
     return run_pass("score", settings, choose_model)

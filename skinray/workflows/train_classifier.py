@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from skinray.classifiers.familiarity import Familiarity
 from skinray.classifiers.fitted import FittedClassifier
 from skinray.classifiers.folds import Fold
 from skinray.distributed.cluster import connected
@@ -15,7 +16,7 @@ from skinray.errors import UsageError
 from skinray.metrics.class_names import are_melanoma
 from skinray.models.folder import CHECKPOINTS, SEEN_FILE, check_free
 from skinray.models.seen import NOTHING_SEEN, carry_over, remember
-from skinray.report.training import TrainingReport
+from skinray.reporting.training import TrainingReport
 from skinray.selection.recipe import CLASSIFIER_PREFIX, FEWEST_LESIONS, Recipe
 from skinray.selection.samples import Samples
 from skinray.settings.training import TrainClassifierSettings
@@ -66,6 +67,9 @@ def run(settings: TrainClassifierSettings) -> dict[str, Any]:
         diagnosis.added_to(
             parent,
             FittedClassifier(preset, arrays),
+            Familiarity.fit(
+                data.samples.features[learning], data.appearance[learning], data.lesions[learning]
+            ),
             float(final["threshold"][0]) if "threshold" in final else None,
             _seen(parent.files[SEEN_FILE], data, learning),
             {"credit": settings.credit, "recipe": asdict(recipe), **results},

@@ -58,7 +58,7 @@ def test_a_classifier_holds_on_new_photos_and_evaluate_keeps_old_ones_apart(tmp_
     folds = trained["cross_validation"]
     assert set(folds["comparison"]) == {"cubic-svm", "weighted-knn", "fine-knn"}
     assert set(folds["comparison"]["fine-knn"]) == {"selected", "all", "random"}
-    assert folds["balanced_accuracy"] > 0.8 and trained["grouped_by"] == ["lesion_id"]
+    assert folds["balanced_accuracy"] > 0.8 and trained["grouped_by"] == ["lesion_id", "duplicates"]
     seeds = [0, 1, 2, *range(600, 630)]
     source = write(tmp_path / "in", {f"{KINDS[n % 3].title()}/{n}.jpg": photo(n) for n in seeds})
     masks = write(tmp_path / "masks", {f"{n}_mask.png": mask(n) for n in seeds})

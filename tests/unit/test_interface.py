@@ -10,7 +10,7 @@ from tests.support.files import write
 from tests.support.processes import CHECKOUT, command
 
 ROOMS = (
-    "cli summaries api workflows distributed report training models networks selection "
+    "cli summaries api workflows distributed reporting auditing training models networks selection "
     "classifiers storage metrics imaging settings environment errors"
 ).split()
 

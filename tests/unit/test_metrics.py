@@ -81,7 +81,7 @@ def test_an_error_row_is_a_miss():
     chances = np.array([[0.9, 0.1], [np.nan, np.nan], [0.2, 0.8]])
     truth, predicted = np.array([0, 0, 1]), diagnosis.predictions(chances)
     figures = diagnosis.Diagnoses("ab", truth, predicted, chances, np.arange(3)).figures()
-    assert (figures["balanced_accuracy"], figures["coverage"]) == (0.75, 2 / 3)
+    assert figures["balanced_accuracy"] == 0.75
     assert figures["per_class"]["a"]["auc"] == 0.5
 
 

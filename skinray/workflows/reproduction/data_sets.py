@@ -8,7 +8,7 @@ from typing import Any
 
 from skinray.storage.archives import is_archive
 from skinray.storage.entries import Entry
-from skinray.storage.listing import list_files
+from skinray.storage.listing import file_of, list_files
 from skinray.storage.location import Location
 from skinray.storage.store import Store
 
@@ -71,7 +71,7 @@ def known_names() -> list[str]:
 def find_data_sets(store: Store, data: str, copies: Location) -> dict[str, DataSet]:
     """A table that lies in an archive is copied to `copies`."""
     listing = list_files(store, data)
-    folders = {_unopened(entry.path) for entry in listing.entries}
+    folders = {file_of(entry.path.rpartition("/")[0]) for entry in listing.entries}
     tables = {entry.path.rpartition("/")[2].casefold(): entry for entry in listing.entries}
 
     def locate(pattern: str) -> str | None:
@@ -91,13 +91,6 @@ def find_data_sets(store: Store, data: str, copies: Location) -> dict[str, DataS
             own = {"MED-NODE": {"labels": "folders"}, "PH2": {"masks": photos}}.get(name, {})
             found[name] = DataSet(name, photos, **given, **own)
     return found
-
-
-def _unopened(path: str) -> str:
-    """The folder of a file, or the archive that it is in."""
-    steps = path.split("/")[:-1]
-    last = next((index for index, step in enumerate(steps) if is_archive(step)), len(steps))
-    return "/".join(steps[: last + 1])
 
 
 def _glob(base: Location, folders: Iterable[str], pattern: str) -> str | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from skinray.report.tables import Table
+from skinray.reporting.tables import Table
 from skinray.workflows.reproduction.bench import Bench, Result
 from skinray.workflows.reproduction.data_sets import DataSet
 

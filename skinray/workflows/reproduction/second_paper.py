@@ -12,7 +12,7 @@ from skinray.metrics.class_names import are_melanoma
 from skinray.metrics.diagnosis import Diagnoses
 from skinray.models.folder import SEEN_FILE, find_model
 from skinray.models.seen import was_seen
-from skinray.report.tables import Table
+from skinray.reporting.tables import Table
 from skinray.selection.recipe import INNER_FOLDS
 from skinray.settings.training import Preset
 from skinray.storage.schema import feature_matrix

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.metrics import roc_curve
 
 from skinray.metrics.diagnosis import Diagnoses, calibration_bins
-from skinray.report import plots
+from skinray.reporting import plots
 from skinray.storage.schema import probability_column
 from skinray.storage.tables import csv_bytes
 
@@ -54,6 +54,10 @@ class TrainingReport:
         }
         rows = zip(*columns.values(), strict=True)
         self.add_table("predictions", (dict(zip(columns, row, strict=True)) for row in rows))
+        self.add_figures(diagnoses)
+
+    def add_figures(self, diagnoses: Diagnoses) -> None:
+        classes, truth, chances = diagnoses.classes, diagnoses.truth, diagnoses.probabilities
         per_class, counts = diagnoses.per_class(), diagnoses.confusion()
         self.add_table("per_class", ({"class": name, **row} for name, row in per_class.items()))
         cells = np.ndenumerate(counts)
