@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test
+.PHONY: install demo test lint test-cluster test-rest
 
 install: .venv/installed
 
@@ -15,8 +15,17 @@ install: .venv/installed
 demo: install
 	$(BIN)/skinray demo
 
+# Side by side, since both spend much of their time waiting for one process to start.
 test: install
+	$(MAKE) --jobs 2 --output-sync --no-print-directory test-cluster lint test-rest
+
+lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest
+
+test-cluster: install
+	$(BIN)/pytest tests/cluster
+
+test-rest: install
+	$(BIN)/pytest --ignore tests/cluster

@@ -87,9 +87,12 @@ def test_training_stays_on_loopback_and_ctrl_c_leaves_nothing(tmp_path):
     assert not (model / "model.json").exists()
 
 
-def test_the_demo_runs_on_one_core(tmp_path):
+def test_the_demo_runs_on_one_core_with_no_download(tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv("HF_HOME", str(tmp_path / "empty"))
     one_core = {min(os.sched_getaffinity(0))}
     done = command("demo", cwd=tmp_path, preexec_fn=lambda: os.sched_setaffinity(0, one_core))
     assert done.returncode == 0, done.stderr
     rows = rows_of(tmp_path / "skinray-demo")
     assert len(rows) == 12 and all(row["label"] for row in rows.values())
+    assert (tmp_path / "skinray-demo/report.html").read_text().count("<article") == 12

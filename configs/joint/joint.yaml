@@ -12,7 +12,7 @@ extra_data:
     labels: data/isic2017/ISIC-2017_Validation_Part3_GroundTruth.csv
     class_map: *isic2017
     part: val
-epochs: 17
+epochs: 14
 samples_per_epoch: 9600
 batch_size: 24
 learning_rate: 0.0006

@@ -6,7 +6,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from skinray.settings.base import HardwareSettings, Prevalence, Where
 
-DEFAULT_MODEL = "deeplab-densenet"
+DEFAULT_MODEL = "joint"
 Precision = Literal["float32", "float16"]
 
 
@@ -47,7 +47,7 @@ class PassSettings(HardwareSettings):
 
 class ScoreSettings(PassSettings):
     model: Where | None = None
-    """A model folder or a shipped model (default: the run's own, else deeplab-densenet)"""
+    """A model folder or a shipped model (default: the run's own, else joint)"""
     prevalence: Prevalence | None = None
     """How common each class is among your photos: mel=5,nv=80,... (default: as the model has it)"""
     withhold: bool | None = None

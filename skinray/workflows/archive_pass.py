@@ -80,7 +80,7 @@ class _Pass:
             sample = [reader.locate(entry) for entry in self.todo[:1] if not entry.problem]
             check_shared([reader.base, *sample], [self.folder.root] if masks else [])
             if not placement.split and not any(cache_folder().glob("*.xml")):
-                log.info("The first run on a machine prepares the networks, for about a minute")
+                log.info("The first run on a machine prepares the networks, for up to a minute")
             self._begin(placement.precision, placement.device)
             with progress("Scoring", len(self.todo)) as advance, self.results.collecting() as add:
                 for rows in score_entries(self.todo, reader, self.model, masks, placement):

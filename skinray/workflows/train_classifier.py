@@ -89,6 +89,8 @@ def _recipe(settings: TrainClassifierSettings, classes: tuple[str, ...]) -> Reci
 def _folds(
     settings: TrainClassifierSettings, data: LabelledFeatures, learning: np.ndarray
 ) -> list[Fold]:
+    joined = "duplicates" in data.grouped_by
+
     def check(samples: Samples) -> None:
         count, label = samples.fewest_lesions(len(data.classes))
         if count < FEWEST_LESIONS:
@@ -96,6 +98,8 @@ def _folds(
             raise UsageError(
                 f"the class {name} has too few lesions or patients{new} to train and test on; give "
                 f"at least 4, merge it with --class-map '{name}=other', or drop it: '{name}='"
+                + ". Near duplicates count as one, unless you add --no-group-duplicates"
+                * joined
             )
 
     samples = data.samples[learning]

@@ -23,7 +23,8 @@ def test_every_command_works_in_a_bucket(bucket, archive, tiny_model, monkeypatc
 
     quick = {"pretrained": False, "epochs": 1, "samples_per_epoch": 16, "workers": 1, **TINY}
     skinray.train_segmenter(source, f"{url}/trained", masks=masks, **quick, **s3)
-    assert len(bucket.fs.find(f"{bucket.name}/trained")) == 3
+    written = {path.split("/")[2] for path in bucket.fs.find(f"{bucket.name}/trained")}
+    assert written == {"model.json", "seen.safetensors", "segmenter.safetensors", "training"}
 
     segmenter = bucket.write("tiny", {f.name: f.read_bytes() for f in tiny_model.iterdir()})
     skinray.extract_features(source, f"{url}/features", segmenter=segmenter, **SMALL_BACKBONE, **s3)
@@ -35,6 +36,9 @@ def test_every_command_works_in_a_bucket(bucket, archive, tiny_model, monkeypatc
     assert not any(row["error"] for row in rows_of(f"{bucket.name}/run", bucket.fs).values())
     assert len(bucket.fs.find(f"{bucket.name}/run/masks")) == 61
     assert skinray.score(source, f"{url}/run", **s3)["scored"] == 0
+    assert skinray.audit(f"{url}/run", **s3)["duplicates"] == []
+    assert skinray.report(f"{url}/run", **s3)["shown"] == 61
+    assert b"out of reach" not in bucket.fs.cat_file(f"{bucket.name}/run/report.html")
     assert b"secret" not in bucket.fs.cat_file(f"{bucket.name}/run/run.json")
 
 

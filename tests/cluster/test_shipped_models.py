@@ -1,4 +1,4 @@
-"""deeplab-densenet, on real photos."""
+"""The shipped models, on real photos."""
 
 import csv
 import io
@@ -16,20 +16,40 @@ from skinray.imaging.resize import resize_photo
 from skinray.models.folder import SEEN_FILE, find_model
 from skinray.models.seen import was_seen
 from skinray.networks.pretrained import pretrained_options
-from tests.support.files import rows_of
+from tests.support.files import rows_of, write
+from tests.support.pictures import not_skin
 from tests.support.processes import CHECKOUT
 
+SHIPPED = ("joint", "deeplab-densenet", "fuzzy-yolo")
+ISIC_2018 = "isic2018/ISIC2018_Task3_Validation_Input.zip"
+ISIC_2018_LABELS = "isic2018/ISIC2018_Task3_Validation_GroundTruth.csv"
 
-def test_the_isic_2018_validation_photos(data, tmp_path):
-    source = data / "isic2018/ISIC2018_Task3_Validation_Input.zip"
-    skinray.score(source, tmp_path, save_masks=True)
+
+def test_the_default_model_on_the_isic_2018_validation_photos(data, tmp_path):
+    assert skinray.score(data / ISIC_2018, tmp_path, save_masks=True)["withheld"] <= 1
     rows = rows_of(tmp_path)
     assert [Image.open(file).size for file in tmp_path.rglob("*.png")] == [(600, 450)] * 193
     assert [row["error"] for row in rows.values()] == [None] * 193
-    figures = skinray.evaluate(
-        tmp_path, labels=data / "isic2018/ISIC2018_Task3_Validation_GroundTruth.csv"
-    )
-    assert figures["diagnoses"] == 193 and figures["balanced_accuracy"] > 0.5
+    figures = skinray.evaluate(tmp_path, labels=data / ISIC_2018_LABELS)
+    assert figures["diagnoses"] == 193 and figures["balanced_accuracy"] > 0.7
+
+
+def test_the_default_model_gives_no_label_to_what_is_not_skin(tmp_path):
+    summary = skinray.score(write(tmp_path / "in", not_skin()), tmp_path / "run")
+    assert summary["withheld"] >= 0.95 * summary["images"] > 40
+
+
+def test_the_detector_on_the_isic_2018_validation_photos(data, tmp_path):
+    skinray.score(data / ISIC_2018, tmp_path, model="fuzzy-yolo")
+    assert np.mean([row["box_count"] > 0 for row in rows_of(tmp_path).values()]) > 0.95
+    assert skinray.evaluate(tmp_path, labels=data / ISIC_2018_LABELS)["melanoma_auc"] > 0.85
+
+
+def test_the_first_papers_model_on_the_isic_2018_validation_photos(data, tmp_path):
+    source = data / ISIC_2018
+    skinray.score(source, tmp_path, model="deeplab-densenet")
+    rows = rows_of(tmp_path)
+    assert skinray.evaluate(tmp_path, labels=data / ISIC_2018_LABELS)["balanced_accuracy"] > 0.5
 
     name = "densenet201.tv_in1k"
     eager = timm.create_model(name, num_classes=0, **pretrained_options(name)).eval()
@@ -43,8 +63,7 @@ def test_the_isic_2018_validation_photos(data, tmp_path):
 
 
 def test_the_isic_2017_test_masks(data, tmp_path):
-    small = {"backbone": "mobilenetv2_100.ra_in1k", "backbone_size": 64}  # only the masks matter
-    skinray.extract_features(data / "isic2017/ISIC-2017_Test_v2_Data.zip", tmp_path, **small)
+    skinray.score(data / "isic2017/ISIC-2017_Test_v2_Data.zip", tmp_path)
     figures = skinray.evaluate(
         tmp_path, masks=data / "isic2017/ISIC-2017_Test_v2_Part1_GroundTruth.zip"
     )
@@ -52,17 +71,21 @@ def test_the_isic_2017_test_masks(data, tmp_path):
     assert (figures["masks"], repeats) == (597, 3) and figures["jaccard"] >= 0.75
 
 
-@pytest.mark.parametrize("part", ["segmenter", "classifier"])
-def test_it_saw_all_of_ham10000_but_the_test_part(data, store, part):
+@pytest.mark.parametrize(
+    ("model", "part"),
+    [*zip(SHIPPED, ("encoder", "classifier", "encoder"), strict=True), (SHIPPED[1], "segmenter")],
+)
+def test_each_saw_all_of_ham10000_but_the_test_part(data, store, model, part):
     with open(data / "ham10000/HAM10000_metadata.csv") as file:
         rows = list(csv.DictReader(file))
     is_test = np.array(standard_split(link_groups([row["lesion_id"] for row in rows]))) == "test"
-    record = find_model(store, "deeplab-densenet").files[SEEN_FILE]
+    record = find_model(store, model).files[SEEN_FILE]
     seen = was_seen(record, part, [row["image_id"] for row in rows], [""] * len(rows))
     assert np.array_equal(seen, ~is_test)
 
 
-def test_it_is_small_and_has_a_card():
-    files = list((CHECKOUT / "skinray/models/shipped/deeplab-densenet").iterdir())
+@pytest.mark.parametrize("model", SHIPPED)
+def test_each_is_small_and_has_a_card(model):
+    files = list((CHECKOUT / "skinray/models/shipped" / model).iterdir())
     assert sum(file.stat().st_size for file in files) < 15e6
     assert "README.md" in {file.name for file in files}
