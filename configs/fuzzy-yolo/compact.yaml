@@ -14,8 +14,8 @@ extra_data:
     class_map: *isic2017
     part: val
 from: joint
-epochs: 3
-samples_per_epoch: 6400
+epochs: 2
+samples_per_epoch: 5600
 batch_size: 16
 learning_rate: 0.0006
 credit: >-

@@ -15,6 +15,7 @@ from skinray.selection.discriminant import greedy_ranking
 from skinray.selection.slime_mould import Search, search
 
 _SEED_NOISE = 0.05
+_PRICE_OF_A_CHANGE = 0.0005  # among a thousand tries, smaller gains come by chance
 
 
 class SlimeMouldSelector(SelectorMixin, BaseEstimator):
@@ -83,8 +84,12 @@ class SlimeMouldSelector(SelectorMixin, BaseEstimator):
             noise[:1] = 0  # so the search never ends above the ranking's own cost
             return (start + noise).clip(0, 1)
 
+        def priced(position: np.ndarray) -> float:
+            chosen = self._kept(position)
+            return cost(chosen) + _PRICE_OF_A_CHANGE * len(np.setxor1d(chosen, ranking[:kept]))
+
         return search(
-            lambda position: cost(self._kept(position)),
+            priced,
             spawn,
             *(self.agents, self.iterations, rng),
             shrinking=False,
