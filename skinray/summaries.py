@@ -48,7 +48,7 @@ def _archive_pass(result: Result) -> Iterator[str]:
         **result
     )
     if result["withheld"]:
-        yield f"{result['withheld']} images are unlike the training photos, and got no label"
+        yield f"No label for {result['withheld']} of them: they are unlike the training photos"
     if result["vanished"]:
         yield f"{result['vanished']} rows are of files that have vanished; --prune removes them"
     if result["pruned"]:

@@ -32,6 +32,13 @@ def draw_lesion(
     return pixels.clip(0, 255).astype(np.uint8), depth > 0
 
 
+def mottle(pixels: np.ndarray, seed: int) -> np.ndarray:
+    """A copy whose hue varies from place to place, as that of real skin does."""
+    rng, (height, width) = np.random.default_rng(seed), pixels.shape[:2]
+    tints = np.dstack([_clouds(rng, width, height, 45) * share for share in (0.7, 1.3, 1.8)])
+    return (pixels * (1 + 0.012 * tints)).clip(0, 255).astype(np.uint8)
+
+
 def draw_hairs(pixels: np.ndarray, seed: int, count: int = 15) -> np.ndarray:
     """A copy with curved hairs, brown to black, 1 to 4 pixels thick on a photo of 600."""
     rng, hairy, size = np.random.default_rng(seed), pixels.copy(), np.array(pixels.shape[1::-1])

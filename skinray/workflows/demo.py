@@ -5,7 +5,7 @@ from typing import Any
 import simplejpeg
 
 from skinray.environment import cache_folder
-from skinray.imaging.synthetic import KINDS, draw_lesion
+from skinray.imaging.synthetic import KINDS, draw_lesion, mottle
 from skinray.settings.review import ReportSettings
 from skinray.settings.scoring import DemoSettings, ScoreSettings
 from skinray.storage.location import LocalPath
@@ -29,5 +29,5 @@ def sample_photos() -> str:
         kind = KINDS[seed % len(KINDS)]
         file = folder / f"synthetic_{seed:02d}_{kind}.jpg"
         if file.info() is None:
-            file.write(simplejpeg.encode_jpeg(draw_lesion(seed, kind)[0], quality=90))
+            file.write(simplejpeg.encode_jpeg(mottle(draw_lesion(seed, kind)[0], seed), quality=90))
     return str(folder)

@@ -197,3 +197,12 @@ def test_temperature_undoes_overconfidence_and_a_prior():
     evidence = 2 * rng.normal(2 * truth - 1)  # the log of the likelihood ratio
     factor, offsets = fit_temperature(np.c_[0 * evidence, 1.5 * evidence - 1], truth)
     assert (factor, offsets[1] - offsets[0]) == pytest.approx((2 / 3, 2 / 3), abs=0.08)
+
+
+@pytest.mark.parametrize("known", [3, 33, 700])
+def test_the_papers_cost_finds_the_true_neighbours_at_any_size(known):
+    x, labels = problem(known + 300)
+    cost = NeighbourCost(x, labels, (np.arange(known), np.arange(known, known + 300)))
+    knn = KNeighborsClassifier(min(5, known)).fit(x[:known], labels[:known])
+    error = 1 - knn.score(x[known:], labels[known:])
+    assert cost(np.arange(60)) == pytest.approx(0.99 * error + 0.01)
