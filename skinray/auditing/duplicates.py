@@ -19,7 +19,6 @@ _BY_SKETCH, _BY_FEATURES, _CROWD = 1, 3, 8  # neighbours
 _ALL_PAIRS_UP_TO = 100
 _LEAST_MARGIN, _VERY_NEAR = 0.07, 0.75  # of cosines
 _AGREEING = 0.53
-_PARTLY_AGREEING, _CLEAR_MARGIN = 0.4, 0.2
 _PAIRS_AT_ONCE = 128
 
 
@@ -42,30 +41,25 @@ def _alike(rows: pa.Table) -> np.ndarray:
     pixels = np.frombuffer(b"".join(rows["thumbnail"].to_pylist()), np.uint8)
     thumbnails = pixels.reshape(-1, THUMBNAIL_SIDE, THUMBNAIL_SIDE)
     sketched = sketches(thumbnails)
-    units = None if rows["features"].null_count else whitened(feature_matrix(rows))
     if len(rows) <= _ALL_PAIRS_UP_TO:
         pairs = np.column_stack(np.triu_indices(len(rows), 1))
-        return pairs[_agreements(thumbnails, sketched, pairs) > _AGREEING]
-    pairs, margins = _suspects(keys_of(sketched), units)
-    agreement = _agreements(thumbnails, sketched, pairs)
-    partly = (agreement > _PARTLY_AGREEING) & (margins > _CLEAR_MARGIN)
-    return pairs[(agreement > _AGREEING) | partly]
+    elif rows["features"].null_count:
+        pairs = nearest_others(keys_of(sketched), _BY_SKETCH + _BY_FEATURES)
+    else:
+        by_features = _standing_out(whitened(feature_matrix(rows)))
+        pairs = np.concatenate([nearest_others(keys_of(sketched), _BY_SKETCH), by_features])
+    pairs = np.unique(np.sort(pairs), axis=0)
+    return pairs[_agreements(thumbnails, sketched, pairs) > _AGREEING]
 
 
-def _suspects(keys: np.ndarray, units: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-    """Pairs, and how much more alike their features are than those of the crowd round them."""
-    pairs = nearest_others(keys, _BY_SKETCH + _BY_FEATURES * (units is None))
-    if units is None:
-        pairs = np.unique(np.sort(pairs), axis=0)
-        return pairs, np.zeros(len(pairs))
+def _standing_out(units: np.ndarray) -> np.ndarray:
+    """Pairs whose features are more alike than those of the crowd round them."""
     near = nearest_others(units, _CROWD)
     rank = np.arange(len(near)) - np.searchsorted(near[:, 0], near[:, 0])
     cosines, crowd = _cosines(units, near), np.ones(len(units))
     np.minimum.at(crowd, near[:, 0], cosines)
     stands_out = cosines > np.minimum(crowd[near].mean(axis=1) + _LEAST_MARGIN, _VERY_NEAR)
-    pairs = np.concatenate([pairs, near[stands_out & (rank < _BY_FEATURES)]])
-    pairs = np.unique(np.sort(pairs), axis=0)
-    return pairs, _cosines(units, pairs) - crowd[pairs].mean(axis=1)
+    return near[stands_out & (rank < _BY_FEATURES)]
 
 
 def _cosines(units: np.ndarray, pairs: np.ndarray) -> np.ndarray:

@@ -122,10 +122,13 @@ def test_classes_meet_at_a_shared_level(truth, judged_as, bcc):
 def test_merged_classes_judge_the_label_that_the_run_gave():
     chances = dict.fromkeys(SHIPPED, 0.01) | {"nv": 0.8, "mel": 0.15}
     rows = pa.table({f"prob_{name}": [chance] * 2 for name, chance in chances.items()})
+    rows = rows.append_column("label", [["nv", None]])
     judge = DiagnosisJudge(
         rows, ClassifierSpec(preset="head", classes=SHIPPED), np.array(["melanoma", "benign"])
     )
-    per_class = judge.figures(judge.judged, np.arange(2))["per_class"]
+    figures = judge.figures(judge.judged, np.arange(2))
+    per_class = figures["per_class"]
+    assert figures["coverage"] == 0.5  # the withheld label is judged all the same
     assert (per_class["mel"]["recall"], per_class["other"]["recall"]) == (0, 1)
 
 
