@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint test-cluster test-rest
+.PHONY: install demo test test-all lint test-scoring test-rest
 
 install: .venv/installed
 
@@ -17,15 +17,21 @@ demo: install
 
 # Side by side, since both spend much of their time waiting for one process to start.
 test: install
-	$(MAKE) --jobs 2 --output-sync --no-print-directory test-cluster lint test-rest
+	$(MAKE) --jobs 2 --output-sync --no-print-directory test-scoring lint test-rest
+
+test-all: lint
+	$(BIN)/pytest
 
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-test-cluster: install
-	$(BIN)/pytest tests/cluster
+NETWORK_TESTS := tests/cluster/test_networks_that_diagnose.py
+
+test-scoring: install
+	$(BIN)/pytest -m 'not slow' tests/cluster --ignore $(NETWORK_TESTS)
 
 test-rest: install
-	$(BIN)/pytest --ignore tests/cluster
+	$(BIN)/pytest -m 'not slow' tests/unit tests/test_*.py
+	$(BIN)/pytest -m 'not slow' $(NETWORK_TESTS)

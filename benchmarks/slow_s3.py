@@ -14,15 +14,17 @@ from benchmarks.measure import SKINRAY, measure
 from tests.support.files import write
 from tests.support.s3 import KEYS, Bucket, s3_server
 
+SCORE = [SKINRAY, "score", "--model", "deeplab-densenet"]
+
 
 def main(folder, bucket, count):
     photos = enlarged_ham10000(count)
     source, remote = write(folder / "photos", photos), bucket.write("photos", photos)
-    measure([SKINRAY, "score", next(source.iterdir()), folder / "warm"])
-    local = measure([SKINRAY, "score", source, folder / "run", "--save-masks"])
+    measure([*SCORE, next(source.iterdir()), folder / "warm"])
+    local = measure([*SCORE, source, folder / "run", "--save-masks"])
     bucket.relay.delay = 0.03
     os.environ.update(KEYS, AWS_ENDPOINT_URL=bucket.relay.endpoint)
-    slow = measure([SKINRAY, "score", remote, f"{bucket.url}/run", "--save-masks"])
+    slow = measure([*SCORE, remote, f"{bucket.url}/run", "--save-masks"])
     print(f"Local: {count / local.seconds:.2f} images/s; S3: {count / slow.seconds:.2f} images/s")
     print(f"S3 keeps {local.seconds / slow.seconds:.1%}")
 

@@ -3,6 +3,7 @@
 import argparse
 import json
 import logging
+import os
 import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
@@ -10,7 +11,7 @@ from typing import Any, NoReturn
 from pydantic.fields import FieldInfo
 
 from skinray import __version__, api
-from skinray.environment import log
+from skinray.environment import cache_folder, log
 from skinray.errors import SkinrayError, UsageError, nearest
 from skinray.settings.base import choices
 from skinray.summaries import describe
@@ -41,6 +42,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
+    os.environ.setdefault("MPLCONFIGDIR", str(cache_folder() / "matplotlib"))  # else in the home
     try:
         options = _parse(arguments)
         command, as_json = options.pop("command"), options.pop("json")

@@ -1,5 +1,7 @@
 """Clusters of two nodes, on loopback."""
 
+import pytest
+
 from tests.support.files import photos, rows_of, write
 from tests.support.processes import (
     command,
@@ -31,6 +33,7 @@ def test_a_node_that_joins_is_used_and_its_death_loses_nothing(tmp_path, tiny_mo
     assert set(rows) == set(files) and not any(row["error"] for row in rows.values())
 
 
+@pytest.mark.slow
 def test_paths_that_another_node_cannot_see_are_refused(tmp_path, tiny_model):
     shared, hidden = write(tmp_path / "shared", photos(1)), write(tmp_path / "hidden", photos(1))
     hide = with_own_mounts('mount -t tmpfs none "$0" && exec "$@"', hidden)

@@ -51,7 +51,7 @@ def test_a_killed_driver_is_finished_by_the_same_command(tmp_path, tiny_model):
     assert {p.name for p in (run / "masks").iterdir()} == {f"{p}_segmentation.png" for p in files}
 
 
-@pytest.mark.parametrize("placement", ["fused", "split"])
+@pytest.mark.parametrize("placement", ["fused", pytest.param("split", marks=pytest.mark.slow)])
 def test_a_file_that_crashes_its_worker_is_one_error_row(tmp_path, tiny_model, placement):
     source = write(tmp_path / "in", photos(40) | {"001x.jpg": photo() + b"CRASH"})
     summary = skinray.score(source, tmp_path / "run", model=tiny_model, placement=placement)
@@ -60,6 +60,7 @@ def test_a_file_that_crashes_its_worker_is_one_error_row(tmp_path, tiny_model, p
     assert_whole(tmp_path / "run", photos(40))
 
 
+@pytest.mark.slow
 def test_a_full_disk_stops_the_job_and_leaves_no_half_file(tmp_path, tiny_model):
     source, run = write(tmp_path / "in", photos(1)), tmp_path / "run"
     skinray.score(source, run, model=tiny_model)
@@ -83,6 +84,7 @@ def test_a_full_disk_stops_the_job_and_leaves_no_half_file(tmp_path, tiny_model)
     assert_whole(run, photos(60))
 
 
+@pytest.mark.slow
 def test_a_share_that_goes_away_blames_no_image(tmp_path, tiny_model):
     source, run = write(tmp_path / "in", MANY), tmp_path / "run"
     job = start("score", source, run, "--model", tiny_model)

@@ -54,6 +54,7 @@ def test_a_joint_network_learns_from_masks_and_labels(tmp_path, joint, new_photo
     assert skinray.evaluate(tmp_path / "views", masks=new_photos)["jaccard"] > 0.6
 
 
+@pytest.mark.slow
 def test_a_clinic_fine_tunes_on_its_own_classes(tmp_path, joint, archive, new_photos):
     tuning = ["--from", joint["model"], "--labels", "folders", "--class-map", "vascular=nevus"]
     tuning += ["--epochs", 1, "--samples-per-epoch", 160, "--workers", 1]

@@ -15,8 +15,13 @@ def test_the_leaky_protocol_is_marked_and_finds_copies(tmp_path):
     tables = skinray.reproduce(data, tmp_path / "out", paper=1)["tables"]
 
     knn = [row for row in tables["paper1-table8"] if row["classifier"] == "fine-knn"]
-    accuracy = {row["protocol"]: row["overall accuracy"] for row in knn}
-    assert accuracy["LEAKY"] > 0.8 > accuracy["honest"]
+    # On so few photos the paper's search keeps two or three features, too few to find every copy.
+    whole, selected = (
+        {row["protocol"]: row[column] for row in knn}
+        for column in ("with all features", "overall accuracy")
+    )
+    assert whole["LEAKY"] > 0.95 and whole["honest"] < 0.8
+    assert selected["LEAKY"] > selected["honest"]
     assert "| LEAKY |" in (tmp_path / "out/tables.md").read_text()
     for protocol, photos in (("honest", 12), ("paper", 96)):
         with open(tmp_path / f"out/models/med-node-{protocol}/training/predictions.csv") as file:

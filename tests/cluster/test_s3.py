@@ -42,6 +42,7 @@ def test_every_command_works_in_a_bucket(bucket, archive, tiny_model, monkeypatc
     assert b"secret" not in bucket.fs.cat_file(f"{bucket.name}/run/run.json")
 
 
+@pytest.mark.slow
 def test_an_outage_is_waited_out_or_stops_the_job_and_blames_no_image(bucket, tiny_model):
     files = photos(300, b"SLOW")
     arguments = ("score", bucket.write("in", files), f"{bucket.url}/run", "--model", tiny_model)

@@ -75,6 +75,7 @@ def test_a_classifier_holds_on_new_photos_and_evaluate_keeps_old_ones_apart(tmp_
     assert f"{figures['balanced_accuracy']:.3f}" in command(*arguments).stdout
 
 
+@pytest.mark.slow
 def test_selection_resumes_after_a_kill_to_the_same_model(tmp_path, feature_run, archive, trained):
     model = tmp_path / "model"
     arguments = ["train", "classifier", feature_run, model, "--labels", archive / "labels.csv"]
