@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-all lint test-scoring test-rest
+.PHONY: install demo bench test test-all lint test-scoring test-rest
 
 install: .venv/installed
 
@@ -14,6 +14,11 @@ install: .venv/installed
 
 demo: install
 	$(BIN)/skinray demo
+
+# About half an hour on an idle machine. SECTIONS picks some of those in benchmarks/suite.
+bench: install
+	$(if $(SKINRAY_DATA),,$(error Set SKINRAY_DATA to the folder of real data: docs/performance.md))
+	$(BIN)/python -m benchmarks.suite $(SECTIONS)
 
 # Side by side, since both spend much of their time waiting for one process to start.
 test: install

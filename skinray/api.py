@@ -4,11 +4,14 @@ Each returns the figures that the command prints, and raises `SkinrayError` wher
 """
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from skinray.errors import UsageError
 from skinray.settings import review, scoring, training
 from skinray.settings.base import CommandSettings, PathArgument
+
+if TYPE_CHECKING:
+    from skinray.workflows.scorer import Scorer
 
 Path = PathArgument | None
 COMMANDS: dict[str, type[CommandSettings]] = {
@@ -126,6 +129,13 @@ def export(run: Path = None, dest: Path = None, **options: Any) -> dict[str, Any
 def reproduce(data: Path = None, out: Path = None, **options: Any) -> dict[str, Any]:
     """Redo the papers' tables, for the data sets found in a folder."""
     return call("reproduce", data=data, out=out, **options)
+
+
+def load(model: Path = None, *, config: Path = None, **options: Any) -> "Scorer":
+    """Keep a model loaded on one CPU core, to score single files or arrays with no Ray."""
+    from skinray.workflows.scorer import Scorer
+
+    return Scorer(scoring.ScorerSettings.load(config, model=model, **options))
 
 
 def call(command: str, config: Path = None, **given: Any) -> dict[str, Any]:

@@ -2,7 +2,9 @@
 
 import logging
 import os
+import sys
 from pathlib import Path
+from typing import Any
 
 log = logging.getLogger("skinray")
 
@@ -25,3 +27,9 @@ def cache_folder() -> Path:
 
 def inside_job() -> bool:
     return "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
+
+
+def python_child(module: str, **variables: str) -> dict[str, Any]:
+    """Arguments of `subprocess`, to run one of our modules on what this process can import."""
+    environment = os.environ | variables | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    return {"args": [sys.executable, "-P", "-m", module], "env": environment}

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from skinray.auditing.neighbours import whitened
 from skinray.classifiers.folds import grouped_folds
@@ -36,8 +37,7 @@ def doubtful_labels(features: np.ndarray, labels: np.ndarray, groups: np.ndarray
             # Halfway back to the classes' real shares: a rare label is not doubted for being rare,
             # nor a common one for a faint likeness to a rare class.
             logits[test] = x[test] @ weights + bias + np.log(counts) / 2
-    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-    chances = odds / odds.sum(axis=1, keepdims=True)
+    chances = softmax(logits, axis=1)
     own, best = chances[np.arange(len(rows)), truth], chances.argmax(axis=1)
     return [
         Doubt(int(rows[i]), str(known[best[i]]), float(own[i]), float(chances[i].max()))

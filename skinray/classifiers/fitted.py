@@ -7,6 +7,8 @@ from functools import partial
 import numpy as np
 import safetensors.numpy
 
+from skinray.classifiers.nearest import nearest_by_angle, nearest_by_cubes, nearest_points
+
 Arrays = dict[str, np.ndarray]
 Kernel = Callable[[np.ndarray, np.ndarray], np.ndarray]
 HEAD = "head"  # the preset of a network that gives class scores itself
@@ -31,29 +33,6 @@ def _gaussian(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 DEGREES = {"linear-svm": 1, "quadratic-svm": 2, "cubic-svm": 3}
 KERNELS: dict[str, Kernel] = {name: partial(_polynomial, d) for name, d in DEGREES.items()}
 KERNELS["gaussian-svm"] = _gaussian
-
-
-def nearest_points(x: np.ndarray, points: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """Indices and squared distances of each row's k nearest points, in no order."""
-    partial_distances = np.einsum("ij,ij->i", points, points) - 2 * x @ points.T
-    k = min(k, len(points))
-    indices = np.argpartition(partial_distances, k - 1, axis=1)[:, :k]
-    own_length = np.einsum("ij,ij->i", x, x)[:, None]
-    return indices, np.take_along_axis(partial_distances, indices, axis=1) + own_length
-
-
-def _nearest_by_angle(x: np.ndarray, points: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-    units = (a / np.linalg.norm(a, axis=1, keepdims=True).clip(1e-12) for a in (x, points))
-    return nearest_points(next(units), next(units), k)
-
-
-def _nearest_by_cubes(x: np.ndarray, points: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """Minkowski's distance for p = 3, a row at a time since no matrix product gives it."""
-    points = points.astype(np.float32)
-    gaps = (np.abs(points - row) for row in x.astype(np.float32))
-    cubes = np.array([np.einsum("ij,ij->i", gap * gap, gap) for gap in gaps])
-    indices = np.argsort(cubes, axis=1, kind="stable")[:, :k]
-    return indices, np.take_along_axis(cubes, indices, axis=1)
 
 
 def _svm_margins(kernel: Kernel, arrays: Arrays, x: np.ndarray) -> np.ndarray:
@@ -82,8 +61,8 @@ _SCORERS: dict[str, Callable[[Arrays, np.ndarray], np.ndarray]] = {
     "fine-knn": partial(_knn_votes, k=1),
     "medium-knn": _knn_votes,
     "weighted-knn": partial(_knn_votes, power=1),
-    "cosine-knn": partial(_knn_votes, nearest=_nearest_by_angle),
-    "cubic-knn": partial(_knn_votes, nearest=_nearest_by_cubes),
+    "cosine-knn": partial(_knn_votes, nearest=nearest_by_angle),
+    "cubic-knn": partial(_knn_votes, nearest=nearest_by_cubes),
     "complex-tree": _leaf_shares,
     "simple-tree": _leaf_shares,
     "logistic": lambda arrays, x: x @ arrays["weights"] + arrays["bias"],

@@ -45,6 +45,11 @@ def connected() -> Iterator[None]:
             yield from _join(address) if address else _start_private()
 
 
+def ray_is_wanted() -> bool:
+    """Whether the user has given a cluster, or asked for a private one."""
+    return bool(ray.is_initialized() or os.environ.get("RAY_ADDRESS") or _given_address())
+
+
 def is_private() -> bool:
     return _PRIVATE in os.environ
 
@@ -59,7 +64,7 @@ def _given_address() -> str | None:
     try:  # `ray start` leaves its address behind when it is killed
         socket.create_connection((host.strip("[]"), int(port)), timeout=2).close()
     except OSError:
-        log.warning("The Ray cluster at %s is gone; starting a private one", address)
+        log.warning("The Ray cluster at %s is gone; carrying on without it", address)
         return None
     return address
 

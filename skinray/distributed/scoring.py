@@ -41,7 +41,9 @@ def place(settings: PassSettings, precision: str | None) -> Placement:
     """Pool sizes follow the cluster's resources."""
     if settings.device == "gpu" and settings.placement == "fused":
         raise UsageError("the fused placement runs on CPUs only. Leave out --placement")
-    gpu = settings.placement != "fused" and use_gpus(settings.device)
+    if precision == "int8" and (settings.device == "gpu" or settings.placement == "split"):
+        raise UsageError("int8 runs on CPUs only, in one step. Leave out --device and --placement")
+    gpu = settings.placement != "fused" and precision != "int8" and use_gpus(settings.device)
     split = gpu or settings.placement == "split"
     precision = precision or ("float16" if gpu else "float32")
     if precision == "float16" and not split:

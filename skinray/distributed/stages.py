@@ -13,7 +13,6 @@ from skinray.models.pipeline import Inference, finish, prepare
 from skinray.models.spec import ModelSpec
 from skinray.storage.entries import Reader
 from skinray.storage.location import Location
-from skinray.storage.mask_files import write_masks
 
 
 @dataclass(frozen=True)
@@ -37,10 +36,7 @@ def prepare_stage(shards: pa.Table, work: Work) -> pa.Table:
 
 
 def finish_stage(inferred: pa.Table, work: Work) -> pa.Table:
-    rows = finish(work.model, inferred)
-    if work.masks:
-        write_masks(work.masks, rows)
-    return rows
+    return finish(work.model, inferred, work.masks)
 
 
 class InferStage:

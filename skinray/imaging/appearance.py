@@ -5,7 +5,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-SIZE = 256, 192  # of the pixels that `look_at` takes
+from skinray.imaging.resize import resize_photo
+
+SIZE = 256, 192  # at which a photo is looked at
 THUMBNAIL_SIDE = 32
 SWATCH_SHAPE = 64, 64, 3
 _BLURRED = 0.35
@@ -36,6 +38,7 @@ def thumbnail_of(swatch: np.ndarray) -> np.ndarray:
 
 def look_at(pixels: np.ndarray) -> tuple[Appearance, np.ndarray]:
     """Also gives a swatch: a small square copy, which is enough for colours."""
+    pixels = resize_photo(pixels, *SIZE)
     swatch = cv2.resize(pixels, SWATCH_SHAPE[:2], interpolation=cv2.INTER_AREA)
     planes = cv2.cvtColor(_middle(swatch).astype(np.float32), cv2.COLOR_RGB2YCrCb)
     means, spreads = cv2.meanStdDev(planes)

@@ -23,8 +23,10 @@ from skinray.models.folder import Model
 from skinray.models.spec import FuzzySpec, ModelSpec
 from skinray.models.verdicts import box_columns, diagnosis_columns
 from skinray.networks.specs import DetectorSpec, NetworkSpec
-from skinray.storage.decode import decode_photo
+from skinray.storage.decode import Photo, decode_photo
 from skinray.storage.entries import Entry, Reader
+from skinray.storage.location import Location
+from skinray.storage.mask_files import write_masks
 from skinray.storage.names import split_name
 from skinray.storage.schema import result_schema
 
@@ -40,13 +42,8 @@ _ROOM_TO_CROP = 2
 def prepare(
     spec: ModelSpec, reader: Reader, entries: Sequence[Entry], guard: Guard = nullcontext
 ) -> pa.Table:
-    """Read and decode each photo once. A column for each network holds its uint8 input.
-
-    The fuzzy segmenter is work for a CPU, so its column holds the mask already.
-    """
+    """Read and decode each photo once."""
     cv2.setNumThreads(1)
-    sizes = {role: _input_size(spec, role) for role in spec.parts}
-    needed_side, steps = max(map(max, sizes.values())), spec.preprocessing
     rows = []
     for entry, content in zip(entries, reader.read_ahead(entries), strict=True):
         row: dict[str, Any] = {"path": entry.path, "image_id": split_name(entry.path)[0]}
@@ -56,22 +53,37 @@ def prepare(
                 raise content
             row["sha256"] = hashlib.sha256(content).hexdigest()
             with guard(entry):
-                photo = decode_photo(content, max(needed_side, *appearance.SIZE), entry.path)
-            row["width"], row["height"] = photo.width, photo.height
-            pixels = preprocess(photo.pixels, needed_side, steps.remove_hair, steps.equalise)
-            resized = {size: resize_photo(pixels, *size) for size in set(sizes.values())}
-            plain = resized.get(appearance.SIZE) if pixels is photo.pixels else None
-            plain = resize_photo(photo.pixels, *appearance.SIZE) if plain is None else plain
-            row["appearance"], swatch = appearance.look_at(plain)
-            row["swatch"] = swatch.tobytes()
-            for role, part in spec.parts.items():
-                small = resized[sizes[role]]
-                fuzzy = isinstance(part, FuzzySpec) and part.phase
-                row[role] = (fuzzy_mask(small, fuzzy) if fuzzy else small).tobytes()
+                photo = decode_for(spec, content, entry.path)
+            row |= photo_columns(spec, photo)
         except ImageError as error:
             row["error"] = str(error)
         rows.append(row)
-    inputs = [(role, pa.large_binary()) for role in sizes]
+    return prepared_table(spec, rows)
+
+
+def decode_for(spec: ModelSpec, content: bytes, name: str) -> Photo:
+    return decode_photo(content, max(_needed_side(spec), *appearance.SIZE), name)
+
+
+def photo_columns(spec: ModelSpec, photo: Photo) -> dict[str, Any]:
+    """A column for each network holds its uint8 input.
+
+    The fuzzy segmenter is work for a CPU, so its column holds the mask already.
+    """
+    sizes, steps = {role: _input_size(spec, role) for role in spec.parts}, spec.preprocessing
+    pixels = preprocess(photo.pixels, _needed_side(spec), steps.remove_hair, steps.equalise)
+    resized = {size: resize_photo(pixels, *size) for size in set(sizes.values())}
+    untouched = resized if pixels is photo.pixels else {}
+    looks, swatch = appearance.look_at(untouched.get(appearance.SIZE, photo.pixels))
+    columns: dict[str, Any] = {"width": photo.width, "height": photo.height}
+    for role, part in spec.parts.items():
+        small, fuzzy = resized[sizes[role]], isinstance(part, FuzzySpec) and part.phase
+        columns[role] = (fuzzy_mask(small, fuzzy) if fuzzy else small).tobytes()
+    return columns | {"appearance": looks, "swatch": swatch.tobytes()}
+
+
+def prepared_table(spec: ModelSpec, rows: list[dict[str, Any]]) -> pa.Table:
+    inputs = [(role, pa.large_binary()) for role in spec.parts]
     return pa.Table.from_pylist(rows, pa.schema([*_FILE_SCHEMA, *inputs]))
 
 
@@ -137,8 +149,8 @@ class Inference:
         return found
 
 
-def finish(model: Model, inferred: pa.Table) -> pa.Table:
-    """The rows of the results."""
+def finish(model: Model, inferred: pa.Table, masks: Location | None = None) -> pa.Table:
+    """The rows of the results. Their full-size masks are written in `masks`."""
     spec, rows, scored_at = model.spec, inferred.to_pylist(), datetime.now(UTC)
     masking, scored, outputs = spec.parts[spec.masking_role], [], []
     for row in rows:
@@ -166,7 +178,10 @@ def finish(model: Model, inferred: pa.Table) -> pa.Table:
         verdicts = diagnosis_columns(spec.classifier, model.files, outputs, all_looks, _views(spec))
         for row, columns in zip(scored, verdicts, strict=True):
             _add(row, columns)
-    return pa.Table.from_pylist(rows, spec.schema)
+    table = pa.Table.from_pylist(rows, spec.schema)
+    if masks:
+        write_masks(masks, table)
+    return table
 
 
 def _add(row: dict[str, Any], columns: dict[str, Any]) -> None:
@@ -176,6 +191,10 @@ def _add(row: dict[str, Any], columns: dict[str, Any]) -> None:
 def _input_size(spec: ModelSpec, role: str) -> tuple[int, int]:
     scale = _ROOM_TO_CROP if spec.preprocessing.crop and role != spec.masking_role else 1
     return scale * spec.parts[role].width, scale * spec.parts[role].height
+
+
+def _needed_side(spec: ModelSpec) -> int:
+    return max(max(_input_size(spec, role)) for role in spec.parts)
 
 
 def _views(spec: ModelSpec) -> int:

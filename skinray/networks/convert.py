@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from skinray.errors import SkinrayError
-from skinray.networks.specs import NetworkSpec
+from skinray.networks.specs import BackboneSpec, NetworkSpec
 
 
 def convert(spec: NetworkSpec, weights: bytes | None, target: Path) -> None:
@@ -18,6 +18,10 @@ def convert(spec: NetworkSpec, weights: bytes | None, target: Path) -> None:
     example = torch.zeros(1, spec.height, spec.width, 3, dtype=torch.uint8)
     program = torch.export.export(load_network(spec, weights), (example,))
     graph = openvino.convert_model(program, input=[(list(example.shape), openvino.Type.u8)])
+    if isinstance(spec, BackboneSpec) and spec.int8:
+        from skinray.networks.quantise import quantised
+
+        graph = quantised(graph, spec)
     partial = target.with_name("partial-" + target.name)
     openvino.save_model(graph, partial, compress_to_fp16=False)
     for ending in (".bin", ".xml"):  # the second marks the pair as whole

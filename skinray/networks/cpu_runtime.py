@@ -1,17 +1,15 @@
 """Networks on one CPU core, in OpenVINO. Only a network's first use on a machine needs torch."""
 
 import hashlib
-import os
 import pickle
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import openvino
 from filelock import FileLock
 
-from skinray.environment import cache_folder
+from skinray.environment import cache_folder, python_child
 from skinray.errors import SkinrayError, UsageError
 from skinray.networks.specs import NetworkSpec
 
@@ -53,9 +51,8 @@ def converted(spec: NetworkSpec, weights: bytes | None) -> Path:
 
 def _convert_in_child(spec: NetworkSpec, weights: bytes | None, target: Path) -> None:
     child = subprocess.run(
-        [sys.executable, "-m", "skinray.networks.convert"],
+        **python_child("skinray.networks.convert"),
         input=pickle.dumps((spec, weights, target)),
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
         capture_output=True,
     )
     last_line = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]

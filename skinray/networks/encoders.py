@@ -55,12 +55,23 @@ class Pyramid(nn.Module):
                 f"{name} has no convolutional maps at strides {', '.join(map(str, strides))}. "
                 "Choose a convolutional model"
             )
+        self._by_stride = by_stride
         self._levels = [by_stride[stride] for stride in strides]
         self.channels = [levels[index]["num_chs"] for index in self._levels]
 
     def forward(self, pixels: Tensor) -> list[Tensor]:
         maps = self.model(self.normalise(pixels))
         return [maps[index] for index in self._levels]
+
+    def freeze(self, stride: int, width: int, height: int) -> None:
+        """Fix every weight that the map at this stride depends on."""
+        if stride not in self._by_stride:
+            raise UsageError(f"the encoder has no map at stride {stride}. Freeze at another")
+        maps = self.model.eval()(torch.zeros(1, 3, height, width))
+        maps[self._by_stride[stride]].sum().backward()
+        for weight in self.model.parameters():
+            weight.requires_grad_(weight.grad is None)
+        self.model.train().zero_grad()
 
 
 def convolution(inputs: int, outputs: int, size: int = 1) -> nn.Module:

@@ -50,6 +50,7 @@ class BackboneSpec(Spec):
     name: str
     size: int
     output: Literal["logits", "pooled", "tokens"]
+    int8: bool = False  # here, since it gives other features, which a classifier must keep to
 
     @property
     def width(self) -> int:

@@ -5,12 +5,11 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.special import log_softmax
 
 from skinray.classifiers.folds import Fold
+from skinray.classifiers.nearest import nearest_points
 from skinray.selection.discriminant import class_statistics
 
 _ERROR_WEIGHT = 0.99
 _NEIGHBOURS = 5
-_ROWS_AT_ONCE = 128
-_BUNDLE = 32
 
 
 class NeighbourCost:
@@ -18,7 +17,7 @@ class NeighbourCost:
 
     def __init__(self, features: np.ndarray, labels: np.ndarray, fold: Fold) -> None:
         self._columns = [
-            np.ascontiguousarray((features[rows] - features.mean(0)).T) for rows in fold
+            np.ascontiguousarray((features[rows] - features.mean(0)).T, np.float32) for rows in fold
         ]
         self._memberships = np.eye(labels.max() + 1, dtype=np.uint8)[labels[fold[0]]]
         self._truth = labels[fold[1]]
@@ -26,32 +25,11 @@ class NeighbourCost:
     def __call__(self, selected: np.ndarray) -> float:
         if not len(selected):
             return 1.0
-        neighbours = _nearest(*(columns[selected] for columns in self._columns))
+        known, held = (columns[selected].T for columns in self._columns)
+        neighbours = nearest_points(held, known, _NEIGHBOURS)[0]
         error = np.mean(self._memberships[neighbours].sum(axis=1).argmax(axis=1) != self._truth)
         share = len(selected) / len(self._columns[0])
         return float(_ERROR_WEIGHT * error + (1 - _ERROR_WEIGHT) * share)
-
-
-def _nearest(known: np.ndarray, held: np.ndarray) -> np.ndarray:
-    """For each held column, the nearest known ones.
-
-    They lie in the bundles with the smallest minima, and a minimum is far cheaper than a partition.
-    """
-    count = known.shape[1]
-    k, bundles = min(_NEIGHBOURS, count), max(_NEIGHBOURS, -(-count // _BUNDLE))
-    # One product gives |known|^2 - 2 held.known. The padding lies out of reach.
-    right = np.zeros((len(known) + 1, bundles * _BUNDLE), np.float32)
-    right[:-1, :count], right[-1] = -2 * known, np.finfo(np.float32).max / 2
-    right[-1, :count] = np.einsum("ij,ij->j", known, known)
-    left, found = np.vstack([held, np.ones_like(held[:1])]).T, []
-    for start in range(0, len(left), _ROWS_AT_ONCE):
-        distances = left[start : start + _ROWS_AT_ONCE] @ right
-        minima = distances.reshape(len(distances), _BUNDLE, bundles).min(axis=1)
-        best = np.argpartition(minima, k - 1, axis=1)[:, :k, None]
-        members = (best + bundles * np.arange(_BUNDLE)).reshape(len(distances), -1)
-        order = np.argpartition(np.take_along_axis(distances, members, 1), k - 1, axis=1)
-        found.append(np.take_along_axis(members, order[:, :k], 1))
-    return np.concatenate(found)
 
 
 class DiscriminantCost:

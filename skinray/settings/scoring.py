@@ -4,19 +4,15 @@ from typing import Annotated, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from skinray.settings.base import HardwareSettings, Prevalence, Where
+from skinray.settings.base import CommandSettings, HardwareSettings, Prevalence, Where
 
 DEFAULT_MODEL = "joint"
-Precision = Literal["float32", "float16"]
+Precision = Literal["float32", "float16", "int8"]
 
 
-class PassSettings(HardwareSettings):
-    """Of one pass over an archive."""
+class StepSettings(CommandSettings):
+    """What is done to each photo."""
 
-    input: Where
-    """A photo, folder, zip, tar, glob, or CSV or Parquet list of paths; local or s3://"""
-    run: Where
-    """Folder for the results; the same command again does only what is left"""
     segmenter: Where | None = None
     """Take the masks from this model folder or shipped model, or `fuzzy` or `fuzzy-phase-1`"""
     remove_hair: bool | None = None
@@ -31,6 +27,24 @@ class PassSettings(HardwareSettings):
     """Run on flips and turns too: `score` averages over them, `extract-features` stores them"""
     mm_per_pixel: PositiveFloat | None = None
     """The photos' scale, to give diameter and area in millimetres too (default: the run's own)"""
+
+
+class ScorerSettings(StepSettings):
+    model: Where | None = None
+    """A model folder or a shipped model (default: the run's own, else joint)"""
+    prevalence: Prevalence | None = None
+    """How common each class is among your photos: mel=5,nv=80,... (default: as the model has it)"""
+    withhold: bool | None = None
+    """Give no label to a photo that is unlike the training photos (the default)"""
+
+
+class PassSettings(StepSettings, HardwareSettings):
+    """Of one pass over an archive."""
+
+    input: Where
+    """A photo, folder, zip, tar, glob, or CSV or Parquet list of paths; local or s3://"""
+    run: Where
+    """Folder for the results; the same command again does only what is left"""
     save_masks: bool = False
     """Also write each mask as a full-size PNG"""
     prune: bool = False
@@ -38,20 +52,16 @@ class PassSettings(HardwareSettings):
     moved: bool = False
     """INPUT is this run's archive, in a new place"""
     precision: Precision | None = None
-    """Default: the run's own; for a new run, float16 on GPUs and float32 on CPUs"""
+    """Default: the run's own; for a new run, float16 on GPUs and float32 on CPUs. int8 quantises
+    the backbone, on CPUs"""
     placement: Literal["auto", "fused", "split"] = "auto"
     """fused: an actor a core does everything; split: CPU tasks round network actors, as on GPUs"""
     batch_size: PositiveInt = 64
     """Photos that go through the networks together, in the split placement"""
 
 
-class ScoreSettings(PassSettings):
-    model: Where | None = None
-    """A model folder or a shipped model (default: the run's own, else joint)"""
-    prevalence: Prevalence | None = None
-    """How common each class is among your photos: mel=5,nv=80,... (default: as the model has it)"""
-    withhold: bool | None = None
-    """Give no label to a photo that is unlike the training photos (the default)"""
+class ScoreSettings(ScorerSettings, PassSettings):
+    pass
 
 
 class ExtractFeaturesSettings(PassSettings):

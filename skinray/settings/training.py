@@ -122,6 +122,12 @@ class TrainJointSettings(NetworkSettings, DiagnosingSettings):
     """A table of diagnoses, or "folders" if each class has its own"""
     decoder_channels: PositiveInt = 64
     """Width of the DeepLabv3+ decoder"""
+    freeze_stride: NonNegativeInt = 0
+    """Leave the encoder as it is up to its map at this stride; 4 saves a third of a step"""
+    consistency: NonNegativeFloat = 0
+    """Show each photo in two views, and give this weight to their diagnoses' agreement"""
+    teacher: Where | None = None
+    """A run of `extract-features` on the same photos, whose features give soft labels"""
 
 
 class TrainClassifierSettings(DiagnosingSettings):

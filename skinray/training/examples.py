@@ -22,6 +22,7 @@ from skinray.storage.decode import decode_mask, decode_photo
 from skinray.storage.entries import Entry
 from skinray.storage.listing import Listing
 from skinray.storage.matching import PhotoIndex, pair_masks, report
+from skinray.training.pack import PackWriter, Place
 
 NO_LABEL = -1
 _Content = bytes | ImageError
@@ -32,10 +33,10 @@ _BALANCE = 0.5  # 0 draws each photo equally often, and 1 each class
 class Example(NamedTuple):
     path: str
     sha256: str
-    photo: bytes
-    mask: bytes  # empty if it has none
+    place: Place
     label: str = ""
     appearance: tuple[float, ...] = ()
+    teacher: tuple[float, ...] = ()  # a teacher's logits
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Packer:
     width: int
     height: int
     steps: Preprocessing
+    pack: PackWriter
 
     def load(self, photos: Listing, masks: Listing | None, labels: Sequence[str]) -> list[Example]:
         """Every photo that has a mask or a label, and can be read. The others are named."""
@@ -59,6 +61,7 @@ class Packer:
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             while chunk := list(islice(files, 32)):
                 packed += pool.map(self._pack, *zip(*chunk, strict=True))
+        self.pack.flush()
         report("photos cannot be trained on", [p for p in packed if isinstance(p, str)])
         return [example for example in packed if isinstance(example, Example)]
 
@@ -84,18 +87,15 @@ class Packer:
             small = simplejpeg.encode_jpeg(resize_photo(pixels, width, height), quality=95)
         else:
             small, width, height = content, photo.width, photo.height
-        packed_mask = b"" if mask is None else mask_png(resize_mask(mask, width, height))
-        looks = appearance.look_at(resize_photo(photo.pixels, *appearance.SIZE))[0]
-        return Example(path, hashlib.sha256(content).hexdigest(), small, packed_mask, label, looks)
+        small_mask = b"" if mask is None else mask_png(resize_mask(mask, width, height))
+        place, looks = self.pack.add(small, small_mask), appearance.look_at(photo.pixels)[0]
+        return Example(path, hashlib.sha256(content).hexdigest(), place, label, looks)
 
 
 def example_table(
     sets: Sequence[Sequence[Example]], shares: Sequence[float], classes: Sequence[str] = ()
 ) -> pa.Table:
-    """Arrow, so that a node's workers share one copy.
-
-    `weight` spreads each set's share over its photos, and favours its rare classes.
-    """
+    """`weight` spreads each set's share over its photos, and favours its rare classes."""
     examples = [example for examples in sets for example in examples]
     weights = []
     for own, share in zip(sets, shares, strict=True):
@@ -105,9 +105,10 @@ def example_table(
         weights.append(share / sum(shares) * rarity / rarity.sum())
     return pa.table(
         {
-            "photo": pa.array([example.photo for example in examples], pa.large_binary()),
-            "mask": pa.array([example.mask or None for example in examples], pa.large_binary()),
+            "place": [example.place for example in examples],
+            "masked": [example.place.mask_size > 0 for example in examples],
             "label": [classes.index(e.label) if e.label else NO_LABEL for e in examples],
+            "teacher": pa.array([example.teacher for example in examples], pa.list_(pa.float32())),
             "weight": np.concatenate(weights),
         }
     )
@@ -115,6 +116,6 @@ def example_table(
 
 def fingerprint(examples: Sequence[Example]) -> str:
     digest = hashlib.sha256()
-    for example in examples:
-        digest.update((example.sha256 + example.label).encode() + example.mask)
+    for e in examples:
+        digest.update(repr((e.sha256, e.label, e.place.mask_checksum, bool(e.teacher))).encode())
     return digest.hexdigest()

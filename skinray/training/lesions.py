@@ -14,6 +14,7 @@ from skinray.imaging.boxes import box_iou, box_of, suppress
 from skinray.imaging.masks import main_region
 from skinray.imaging.resize import resize_mask, resize_photo
 from skinray.metrics.masks import count_pixels, per_image
+from skinray.networks.encoders import Pyramid
 from skinray.networks.modules import build_network, inherit
 from skinray.networks.specs import DetectorSpec, TrainedSpec
 from skinray.networks.yolo import places
@@ -22,20 +23,29 @@ from skinray.training import losses
 from skinray.training.augment import augment
 from skinray.training.examples import NO_LABEL
 from skinray.training.loop import Predict
+from skinray.training.pack import Pack, Place
+
+_TEACHER_SHARE = 0.3  # of the loss on the diagnosis
 
 
 @dataclass(frozen=True)
 class LesionTask:
     spec: TrainedSpec
     pretrained: bool
+    pack: Pack
     training: pa.Table  # of `example_table`
     validation: pa.Table
     parent: tuple[bytes, tuple[str, ...]] | None = None  # the arguments of `inherit`
+    freeze_stride: int = 0
+    consistency: float = 0
 
     def build(self) -> nn.Module:
         network = build_network(self.spec, self.pretrained and not self.parent)
         if self.parent:
             inherit(network, *self.parent)
+        if self.freeze_stride:
+            assert isinstance(network.encoder, Pyramid)
+            network.encoder.freeze(self.freeze_stride, self.spec.width, self.spec.height)
         return network
 
     @property
@@ -45,7 +55,7 @@ class LesionTask:
     @cached_property
     def validation_weights(self) -> dict[str, np.ndarray]:
         labels = self.validation["label"].to_numpy()
-        masked = self.validation["mask"].is_valid().to_numpy()
+        masked = self.validation["masked"].to_numpy()
         outline = "box_iou" if isinstance(self.spec, DetectorSpec) else "jaccard"
         weights = {
             outline: self.validation["weight"].to_numpy() * masked,
@@ -54,18 +64,23 @@ class LesionTask:
         }
         return {name: each / each.sum() for name, each in weights.items() if each.any()}
 
-    def sample(self, index: int, rng: Generator) -> tuple[np.ndarray, ...]:
+    def sample(self, index: int, rng: Generator) -> list[tuple[np.ndarray, ...]]:
         pixels, mask = self._unpack(self.training, index)
         levels = np.zeros(pixels.shape[:2], np.uint8) if mask is None else mask * np.uint8(255)
-        pixels, levels = augment(pixels, levels, self.spec.width, self.spec.height, rng)
-        boxed = isinstance(self.spec, DetectorSpec)
-        outline = box_of(main_region(levels > 127)).astype(np.float32) if boxed else levels
-        label = self.training["label"][index].as_py()
-        return pixels, outline, np.array(mask is not None), np.array(label)
+        label, taught = (self.training[name][index].as_py() for name in ("label", "teacher"))
+        teacher = np.array(taught or [0] * len(self._prior), np.float32)
+        truth = np.array(mask is not None), np.array(label), teacher, np.array(bool(taught))
+        views: list[tuple[np.ndarray, ...]] = []
+        for _ in range(2 if self.consistency else 1):
+            view, outline = augment(pixels, levels, self.spec.width, self.spec.height, rng)
+            if isinstance(self.spec, DetectorSpec):
+                outline = box_of(main_region(outline > 127)).astype(np.float32)
+            views.append((view, outline, *truth))
+        return views
 
     def loss(self, outputs: tuple[Tensor, ...], *targets: Tensor) -> Tensor:
         """A missing truth counts with zero, so that every worker has every gradient."""
-        outlines, has_outline, labels = targets
+        outlines, has_outline, labels, teacher, has_teacher = targets
         found = dict(zip(self.spec.outputs, outputs, strict=True))
         has_label, labels = labels != NO_LABEL, labels.clamp(min=0)
         prior = self._prior.to(labels.device)
@@ -75,11 +90,15 @@ class LesionTask:
             each = losses.logistic_class_loss(found["candidates"][..., 5:], labels[:, None], prior)
             diagnosis = (each * assigned).sum(1) / assigned.sum(1).clamp(min=1)
             diagnosis = diagnosis + losses.logistic_class_loss(found["scores"], labels, prior)
-        else:
-            outline = losses.mask_loss(found["mask"], outlines)
-            scores = found.get("scores")
-            diagnosis = 0 * outline if scores is None else losses.class_loss(scores, labels, prior)
-        return (outline * has_outline + diagnosis * has_label).mean()
+            return (outline * has_outline + diagnosis * has_label).mean()
+        total = losses.mask_loss(found["mask"], outlines) * has_outline
+        if (scores := found.get("scores")) is not None:
+            share = _TEACHER_SHARE * has_teacher
+            total = total + (1 - share) * has_label * losses.class_loss(scores, labels, prior)
+            total = total + share * losses.teacher_loss(scores, teacher, prior)
+            if self.consistency:
+                total = total + self.consistency * losses.disagreement(scores)
+        return total.mean()
 
     def score(self, indices: np.ndarray, predict: Predict) -> dict[str, np.ndarray]:
         photos, truths = zip(*(self._unpack(self.validation, i) for i in indices), strict=True)
@@ -107,7 +126,7 @@ class LesionTask:
         return places(self.spec)
 
     def _unpack(self, table: pa.Table, index: int) -> tuple[np.ndarray, np.ndarray | None]:
-        photo, mask = table["photo"][index].as_py(), table["mask"][index].as_py()
+        photo, mask = self.pack.read(Place(*table["place"][index].as_py()))
         pixels = decode_photo(photo, max(self.spec.width, self.spec.height)).pixels
         return pixels, decode_mask(mask) if mask else None
 

@@ -31,8 +31,8 @@ class Task(Protocol):
 
     def build(self) -> nn.Module: ...
 
-    def sample(self, index: int, rng: Generator) -> tuple[np.ndarray, ...]:
-        """One augmented photo and its targets."""
+    def sample(self, index: int, rng: Generator) -> list[tuple[np.ndarray, ...]]:
+        """Augmented views of one photo, each with its targets. They stay together in a batch."""
 
     def loss(self, outputs: tuple[Tensor, ...], *targets: Tensor) -> Tensor: ...
 
@@ -79,7 +79,7 @@ def train(task: Task, schedule: Schedule, worker: Worker, resumed: State | None)
 
     for epoch in range(len(history), schedule.epochs):
         torch.manual_seed(hash((schedule.seed, epoch, worker.rank)))
-        network.train()
+        _start_training(network)
         loss_sum = torch.zeros((), device=worker.device)
         steps = range(epoch * schedule.steps_per_epoch, (epoch + 1) * schedule.steps_per_epoch)
         for step, batch in _batches(task, schedule, worker, steps):
@@ -104,16 +104,23 @@ def train(task: Task, schedule: Schedule, worker: Worker, resumed: State | None)
         }
 
 
+def _start_training(network: nn.Module) -> None:
+    """Frozen layers keep their batch statistics too."""
+    for layer in network.train().modules():
+        weights = list(layer.parameters())
+        if weights and not any(weight.requires_grad for weight in weights):
+            layer.eval()
+
+
 def _add_gradients(task: Task, network: nn.Module, batch: list[Tensor], parts: int) -> Tensor:
     """Gives the batch's loss. Workers exchange their gradients only after the last part."""
     total = torch.zeros((), device=batch[0].device)
-    for part, (pixels, *targets) in enumerate(
-        zip(*(tensor.tensor_split(parts) for tensor in batch), strict=True), 1
-    ):
+    for part, tensors in enumerate(zip(*(t.tensor_split(parts) for t in batch), strict=True), 1):
+        pixels, *targets = (tensor.flatten(0, 1) for tensor in tensors)
         with getattr(network, "no_sync", nullcontext)() if part < parts else nullcontext():
             with _mixed_precision(pixels.device):
                 outputs = network(pixels)
-            loss = task.loss(outputs, *targets) * (len(pixels) / len(batch[0]))
+            loss = task.loss(outputs, *targets) * (len(tensors[0]) / len(batch[0]))
             loss.backward()
         total += loss.detach()
     return total
@@ -122,12 +129,16 @@ def _add_gradients(task: Task, network: nn.Module, batch: list[Tensor], parts: i
 def _batches(
     task: Task, schedule: Schedule, worker: Worker, steps: range
 ) -> Iterator[tuple[int, list[Tensor]]]:
-    """A step's photos follow from the seed and the step alone, for any number of workers."""
+    """A step's photos follow from the seed and the step alone, for any number of workers.
+
+    The first two axes of each tensor are photos and views.
+    """
     cumulative = np.cumsum(task.sampling_weights)
 
-    def sample(step: int, slot: int) -> tuple[np.ndarray, ...]:
+    def sample(step: int, slot: int) -> list[np.ndarray]:
         rng = np.random.default_rng([schedule.seed, step, slot])
-        return task.sample(int(np.searchsorted(cumulative, rng.random() * cumulative[-1])), rng)
+        views = task.sample(int(np.searchsorted(cumulative, rng.random() * cumulative[-1])), rng)
+        return list(map(np.stack, zip(*views, strict=True)))
 
     slots = range(worker.rank, schedule.batch_size, worker.count)
     with ThreadPoolExecutor(worker.threads) as pool:
@@ -170,7 +181,7 @@ def _sum_over_workers(value: Tensor, worker: Worker) -> float:
 
 
 def _optimizer(network: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
-    parameters = list(network.parameters())
+    parameters = [p for p in network.parameters() if p.requires_grad]
     groups = [
         {"params": [p for p in parameters if p.ndim > 1], "weight_decay": schedule.weight_decay},
         {"params": [p for p in parameters if p.ndim <= 1], "weight_decay": 0.0},

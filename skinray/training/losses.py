@@ -7,6 +7,7 @@ from torch.nn import functional as F
 _FITTING_ANCHOR = 0.5  # IoU of shapes
 _BOX_WEIGHT = 2.0
 _SMOOTHING = 0.02
+_SOFTENING = 2
 
 
 def mask_loss(logits: Tensor, masks: Tensor) -> Tensor:
@@ -22,6 +23,20 @@ def class_loss(logits: Tensor, labels: Tensor, prior: Tensor) -> Tensor:
     """The `prior` of the batches is added here, so that the network need not learn it."""
     adjusted = logits.float() + prior.log()
     return F.cross_entropy(adjusted, labels, reduction="none", label_smoothing=_SMOOTHING)
+
+
+def teacher_loss(logits: Tensor, teacher: Tensor, prior: Tensor) -> Tensor:
+    """Distillation (Hinton et al. 2015). Both sets of logits are for equally common classes."""
+    own, taught = (
+        ((x.float() + prior.log()) / _SOFTENING).log_softmax(1) for x in (logits, teacher)
+    )
+    return _SOFTENING**2 * F.kl_div(own, taught, reduction="none", log_target=True).sum(1)
+
+
+def disagreement(logits: Tensor) -> Tensor:
+    """Each two rows are views of one photo. Both pay the mean of the two KL divergences."""
+    first, second = logits.float().log_softmax(1).unflatten(0, (-1, 2)).unbind(1)
+    return ((first.exp() - second.exp()) * (first - second)).sum(1).repeat_interleave(2) / 2
 
 
 def logistic_class_loss(logits: Tensor, labels: Tensor, prior: Tensor) -> Tensor:

@@ -1,20 +1,22 @@
 """One pass over an archive, which `score` and `extract-features` both are."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
 
+import pyarrow as pa
+
 from skinray import __version__
+from skinray.distributed.children import MOST_PHOTOS, score_in_children
 from skinray.environment import cache_folder, log
-from skinray.errors import SkinrayError, UsageError
-from skinray.models.compose import adjusted
+from skinray.errors import SkinrayError
 from skinray.models.folder import Model, load_model
-from skinray.models.spec import Preprocessing
 from skinray.settings.scoring import PassSettings
 from skinray.storage.entries import Entry
 from skinray.storage.listing import Listing
+from skinray.storage.location import Location
 from skinray.storage.mask_files import reconcile_masks
 from skinray.storage.matching import report
 from skinray.storage.photos import list_photos
@@ -23,6 +25,7 @@ from skinray.storage.run_folder import RunFolder, RunRecord
 from skinray.storage.schema import with_millimetres
 from skinray.storage.store import Store
 from skinray.workflows.progress import progress
+from skinray.workflows.run_binding import check_binding, first_precision
 
 ChooseModel = Callable[[Model | None], Model]  # from the run's own model, if it has one
 _LIBRARIES = ("ray", "torch", "timm", "openvino", "opencv-python-headless", "pillow", "simplejpeg")
@@ -33,9 +36,6 @@ def run_pass(command: str, settings: PassSettings, choose_model: ChooseModel) ->
     store = Store.of(settings)
     folder = RunFolder(store.output(settings.run))
     model = choose_model(_own_model(folder) if folder.record() else None)
-    model = adjusted(model, **settings.model_dump(include={"views", *Preprocessing.model_fields}))
-    if model.training.get("classifier", {}).get("leaky"):
-        log.warning("This model is LEAKY (--protocol paper): its probabilities are far too sure")
     listing = list_photos(store, settings.input)
     with folder.root.locked():
         job = _Pass(command, settings, folder, model, listing)
@@ -57,7 +57,10 @@ class _Pass:
         self.model, self.listing = model, listing
         self.earlier = folder.record()
         if self.earlier:
-            self._check_binding(self.earlier)
+            check_binding(self.earlier, folder.root, command, listing.root, model, settings)
+        self.precision = (
+            self.earlier.precision if self.earlier else first_precision(settings, model)
+        )
         # Once a run has masks it keeps them up to date, or they would outlive their rows.
         self.save_masks = settings.save_masks or bool(self.earlier and self.earlier.save_masks)
         self.results = Results(folder.results)
@@ -68,24 +71,50 @@ class _Pass:
             self._begin(self.earlier.precision, self.earlier.device)
             return
         # Only now, since a run with nothing to do should not wait for Ray's import.
+        from skinray.distributed.cluster import ray_is_wanted, usable_cores
+
+        log.info("%d photos, %d to do", len(self.listing.entries), len(self.todo))
+        reader, masks = self.listing.reader, self.folder.masks if self.save_masks else None
+        left = self.todo
+        if self._suits_children() and not ray_is_wanted():
+            self._begin(self.precision or "float32", "cpu")
+            tables = score_in_children(left, reader, self.model, masks, usable_cores())
+            before = {entry.path: self.results.rows.get(entry.path) for entry in left}
+            self._collect(tables, len(left))
+            # A row that is committed is a new object.
+            if left := [e for e in left if self.results.rows.get(e.path) is before[e.path]]:
+                log.warning("A scoring process has died. Ray takes over its photos")
+        if left:
+            self._score_on_ray(left, masks)
+
+    def _suits_children(self) -> bool:
+        asked = self.settings
+        on_cpus = asked.device != "gpu" and self.precision != "float16"
+        plain = asked.placement == "auto" and not asked.workers
+        return on_cpus and plain and len(self.todo) <= MOST_PHOTOS
+
+    def _score_on_ray(self, entries: list[Entry], masks: Location | None) -> None:
         from skinray.distributed.cluster import connected
         from skinray.distributed.resources import check_shared
         from skinray.distributed.scoring import place, score_entries
 
-        log.info("%d photos, %d to do", len(self.listing.entries), len(self.todo))
-        reader, masks = self.listing.reader, self.folder.masks if self.save_masks else None
+        reader = self.listing.reader
         with connected():
-            precision = self.earlier.precision if self.earlier else self.settings.precision
-            placement = place(self.settings, precision)
-            sample = [reader.locate(entry) for entry in self.todo[:1] if not entry.problem]
+            placement = place(self.settings, self.precision)
+            sample = [reader.locate(entry) for entry in entries[:1] if not entry.problem]
             check_shared([reader.base, *sample], [self.folder.root] if masks else [])
-            if not placement.split and not any(cache_folder().glob("*.xml")):
-                log.info("The first run on a machine prepares the networks, for up to a minute")
             self._begin(placement.precision, placement.device)
-            with progress("Scoring", len(self.todo)) as advance, self.results.collecting() as add:
-                for rows in score_entries(self.todo, reader, self.model, masks, placement):
-                    add(with_millimetres(rows, self.record.mm_per_pixel))
-                    advance(len(rows))
+            self._collect(
+                score_entries(entries, reader, self.model, masks, placement), len(entries)
+            )
+
+    def _collect(self, tables: Iterator[pa.Table], count: int) -> None:
+        if self.record.device == "cpu" and not any(cache_folder().glob("*.xml")):
+            log.info("The first run on a machine prepares the networks, for up to a minute")
+        with progress("Scoring", count) as advance, self.results.collecting() as add:
+            for rows in tables:
+                add(with_millimetres(rows, self.record.mm_per_pixel))
+                advance(len(rows))
 
     def tidy(self) -> None:
         """Deal with vanished files and missing masks, and count what the run now holds."""
@@ -138,30 +167,6 @@ class _Pass:
         row = self.results.rows.get(entry.path) if entry.stamp is None else None
         return row is not None and not row.failed
 
-    def _check_binding(self, earlier: RunRecord) -> None:
-        run = f"the run {self.folder.root}"
-        if earlier.command != self.command:
-            raise UsageError(f"{run} was made by `{earlier.command}`. Use that, or another RUN")
-        if earlier.input_root != self.listing.root and not self.settings.moved:
-            raise UsageError(
-                f"{run} belongs to {earlier.input_root}. Give another RUN, or add --moved if "
-                "that archive has only moved"
-            )
-        if earlier.model_hash != self.model.hash:
-            raise UsageError(
-                f"{run} was made with another model or preprocessing. Leave out those options to "
-                "carry on as it began, or give another RUN"
-            )
-        if self.settings.precision not in (None, earlier.precision):
-            raise UsageError(
-                f"{run} is in {earlier.precision}. Leave out --precision, or give another RUN"
-            )
-        if self.settings.mm_per_pixel not in (None, earlier.mm_per_pixel):
-            raise UsageError(
-                f"{run} has {'another' if earlier.mm_per_pixel else 'no'} scale. Leave out "
-                "--mm-per-pixel and multiply its sizes yourself, or give another RUN"
-            )
-
     def _begin(self, precision: str, device: str) -> None:
         self.record = RunRecord(
             command=self.command,
@@ -177,6 +182,7 @@ class _Pass:
         )
         self.record.times["started"] = _now()
         self.folder.save_record(self.record, first=not self.earlier)
+        self.earlier, self.precision = self.record, precision
         self.folder.save_skipped(self.listing.skipped)
         if (self.folder.model / "model.json").info() is None:
             self.model.save(self.folder.model)

@@ -3,12 +3,14 @@
 from dataclasses import replace
 from typing import Any
 
+from skinray.environment import log
 from skinray.models.compose import with_backbone
 from skinray.models.folder import Model, find_model
 from skinray.networks.specs import BackboneSpec
 from skinray.settings.scoring import ExtractFeaturesSettings
 from skinray.storage.store import Store
 from skinray.workflows.archive_pass import run_pass
+from skinray.workflows.chosen_model import with_steps
 
 _PAPERS_MODEL = "deeplab-densenet"
 _PAPERS_BACKBONE = BackboneSpec(name="densenet201.tv_in1k", size=224, output="logits")
@@ -21,13 +23,16 @@ def run(settings: ExtractFeaturesSettings) -> dict[str, Any]:
             name=settings.backbone or usual.name,
             size=settings.backbone_size or usual.size,
             output=settings.features or usual.output,
+            int8=settings.precision == "int8" or usual.int8,
         )
-        if backbone not in (usual, _PAPERS_BACKBONE):
+        if not own and backbone != _PAPERS_BACKBONE:
             _try_out(backbone)
         if own and not settings.segmenter:
-            return replace(own, spec=own.spec.model_copy(update={"backbone": backbone}))
-        source = find_model(Store.of(settings), settings.segmenter or _PAPERS_MODEL)
-        return with_backbone(source, backbone)
+            model = replace(own, spec=own.spec.model_copy(update={"backbone": backbone}))
+        else:
+            source = find_model(Store.of(settings), settings.segmenter or _PAPERS_MODEL)
+            model = with_backbone(source, backbone)
+        return with_steps(model, settings)
 
     return run_pass("extract-features", settings, choose_model)
 
@@ -36,4 +41,5 @@ def _try_out(backbone: BackboneSpec) -> None:
     """Before the run is bound to it. The machine then has it ready, too."""
     from skinray.networks.cpu_runtime import converted
 
+    log.info("Trying %s, which takes up to a minute the first time", backbone.name)
     converted(backbone, None)

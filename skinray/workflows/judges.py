@@ -16,14 +16,12 @@ from skinray.metrics.class_names import are_melanoma, shared_level
 from skinray.metrics.detection import LOCATED, average_precision
 from skinray.metrics.diagnosis import MISS, Diagnoses, predictions
 from skinray.metrics.intervals import bootstrap, means_with_intervals
-from skinray.metrics.masks import boundary_f1, count_pixels, per_image, pooled
+from skinray.metrics.masks import JACCARD_THRESHOLD, boundary_f1, count_pixels, per_image, pooled
 from skinray.models.spec import ClassifierSpec
 from skinray.storage.decode import decode_mask
 from skinray.storage.listing import Listing
 from skinray.storage.matching import PhotoIndex, pair_masks, report
 from skinray.storage.schema import BOX_EDGES, PASSES_THRESHOLD, number_matrix, probability_column
-
-_POOR_JACCARD = 0.65
 
 
 class MaskJudge:
@@ -56,7 +54,7 @@ class MaskJudge:
         """What is wrong with each row, worst first."""
         rows = np.flatnonzero(chosen)
         jaccards = per_image(self._counts[rows])["jaccard"]
-        worst = (i for i in np.argsort(jaccards, kind="stable") if jaccards[i] < _POOR_JACCARD)
+        worst = (i for i in np.argsort(jaccards, kind="stable") if jaccards[i] < JACCARD_THRESHOLD)
         return {int(rows[i]): f"Jaccard {jaccards[i]:.2f}" for i in worst}
 
     def _compare(self, index: int, row: dict[str, Any], truth: np.ndarray) -> None:

@@ -13,6 +13,7 @@ from skinray.networks.torch_runtime import TorchRuntime
 from skinray.reporting.training import TrainingReport
 from skinray.storage.decode import decode_photo
 from skinray.training.examples import Example
+from skinray.training.pack import Pack
 from skinray.workflows.new_diagnosis import NewDiagnosis
 from skinray.workflows.training_data import TrainingData
 
@@ -33,7 +34,7 @@ def add_diagnosis(
         : max(0, MOST_PHOTOS - len(held_out))
     ]
     examples = held_out + [trained[row] for row in drawn]
-    features, scores = _outputs(runtime, spec, examples)
+    features, scores = _outputs(runtime, spec, data.pack, examples)
     groups = np.array([data.groups.get(e.sha256, e.sha256) for e in examples])
     familiarity = Familiarity.fit(features, np.array([e.appearance for e in examples]), groups)
 
@@ -54,13 +55,14 @@ def add_diagnosis(
 
 
 def _outputs(
-    runtime: TorchRuntime, spec: TrainedSpec, examples: list[Example]
+    runtime: TorchRuntime, spec: TrainedSpec, pack: Pack, examples: list[Example]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Features and class scores."""
     found = []
     for start in range(0, len(examples), _PHOTOS_AT_ONCE):
         batch = examples[start : start + _PHOTOS_AT_ONCE]
-        photos = (decode_photo(e.photo, max(spec.width, spec.height)).pixels for e in batch)
+        files = (pack.read(example.place)[0] for example in batch)
+        photos = (decode_photo(file, max(spec.width, spec.height)).pixels for file in files)
         pixels = np.stack([resize_photo(photo, spec.width, spec.height) for photo in photos])
         found.append(dict(zip(spec.outputs, runtime(pixels), strict=True)))
     features, scores = (np.concatenate([f[name] for f in found]) for name in ("features", "scores"))

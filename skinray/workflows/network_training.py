@@ -1,7 +1,9 @@
 """One training on Ray Train, which `train segmenter`, `detector` and `joint` all are."""
 
 import hashlib
-from collections.abc import Callable
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any
 
@@ -12,14 +14,17 @@ from skinray.models.seen import NOTHING_SEEN, carry_over, remember
 from skinray.models.spec import FuzzySpec, ModelSpec, Preprocessing
 from skinray.networks.specs import DetectorSpec, SegmenterSpec, TrainedSpec
 from skinray.reporting.training import TrainingReport
-from skinray.settings.training import DiagnosingSettings, NetworkSettings
+from skinray.settings.training import DiagnosingSettings, NetworkSettings, TrainJointSettings
+from skinray.storage.location import Location
 from skinray.storage.store import Store
 from skinray.training.examples import Packer, example_table, fingerprint
 from skinray.training.lesions import LesionTask
 from skinray.training.loop import Schedule
+from skinray.training.pack import PackWriter
 from skinray.workflows.fine_tuning import inheritance
 from skinray.workflows.network_diagnosis import add_diagnosis
 from skinray.workflows.new_diagnosis import NewDiagnosis
+from skinray.workflows.teacher import with_soft_labels
 from skinray.workflows.training_data import TrainingData, gather
 
 _FEWEST_SAMPLES = 512
@@ -33,39 +38,66 @@ def run_training(
     folder = Store.of(settings).output(settings.model)
     check_free(folder)
     steps = Preprocessing(remove_hair=bool(settings.remove_hair), equalise=bool(settings.equalise))
-    data = gather(settings, Packer(settings.width, settings.height, steps))
+    with folder.locked():
+        with _new_pack(folder / CHECKPOINTS / "photos") as pack:
+            data = gather(settings, Packer(settings.width, settings.height, steps, pack))
+            model, report, results = _train(settings, data, design(data), steps, parent, folder)
+            model.save(folder, report.files)
+        (folder / CHECKPOINTS).delete_folder()
+    return {"model": str(folder), **results}
+
+
+@contextmanager
+def _new_pack(folder: Location) -> Iterator[PackWriter]:
+    """Beside the checkpoints, where every worker can reach it."""
+    folder.delete_folder()  # left by a kill
+    try:
+        yield PackWriter(folder / uuid.uuid4().hex)
+    finally:
+        folder.delete_folder()
+
+
+def _train(
+    settings: NetworkSettings,
+    data: TrainingData,
+    spec: TrainedSpec,
+    steps: Preprocessing,
+    parent: Model | None,
+    folder: Location,
+) -> tuple[Model, TrainingReport, dict[str, Any]]:
     diagnosis = isinstance(settings, DiagnosingSettings) and NewDiagnosis.of(settings, data.classes)
-    spec = design(data)
+    aids = settings.model_dump(include={"freeze_stride", "consistency"})
+    if isinstance(settings, TrainJointSettings) and settings.teacher:
+        data = with_soft_labels(data, Store.of(settings).at(settings.teacher))
     task = LesionTask(
         spec,
         settings.pretrained,
+        data.pack,
         example_table(data.training, data.shares, data.classes),
         example_table(data.validation, [1] * len(data.validation), data.classes),
         inheritance(parent, spec) if parent else None,
+        **aids,
     )
     task.build()  # a wrong encoder or a failed download is best found here
     schedule = _schedule(settings, data.counts["training"])
     # Ray Train resumes any run of the same name, so the name stands for recipe and data.
-    recipe = (spec, steps, settings.pretrained, parent and parent.hash, schedule, data.shares)
+    recipe = (spec, steps, settings.pretrained, parent and parent.hash, schedule, data.shares, aids)
     name = hashlib.sha256(repr((*recipe, data.counts, fingerprint(data.used))).encode())
     checkpoints = folder / CHECKPOINTS / name.hexdigest()[:16]
-    with folder.locked():
-        with connected():
-            state = train_on_cluster(task, schedule, checkpoints, settings.device, settings.workers)
-        best = max(reversed(state["history"]), key=lambda epoch: epoch["validation"])
-        results = {"photos": data.counts, "best_epoch": best["epoch"]}
-        results |= {figure: best[figure] for figure in task.validation_weights}
-        record = {"credit": settings.credit, "schedule": asdict(schedule), **results}
-        record |= {"history": state["history"], "parent": parent and parent.training}
-        model = _model(spec, steps, state["best"], _seen(spec, data, parent), record)
-        report = TrainingReport()
-        report.add_epochs(state["history"])
-        if diagnosis and data.classes:
-            model = add_diagnosis(diagnosis, model, spec, data, report)
-            results |= model.training["classifier"]
-        model.save(folder, report.files)
-        (folder / CHECKPOINTS).delete_folder()
-    return {"model": str(folder), **results}
+    with connected():
+        state = train_on_cluster(task, schedule, checkpoints, settings.device, settings.workers)
+    best = max(reversed(state["history"]), key=lambda epoch: epoch["validation"])
+    results = {"photos": data.counts, "best_epoch": best["epoch"]}
+    results |= {figure: best[figure] for figure in task.validation_weights}
+    record = {"credit": settings.credit, "schedule": asdict(schedule) | aids, **results}
+    record |= {"history": state["history"], "parent": parent and parent.training}
+    model = _model(spec, steps, state["best"], _seen(spec, data, parent), record)
+    report = TrainingReport()
+    report.add_epochs(state["history"])
+    if diagnosis and data.classes:
+        model = add_diagnosis(diagnosis, model, spec, data, report)
+        results |= model.training["classifier"]
+    return model, report, results
 
 
 def atrous_rates(settings: NetworkSettings) -> tuple[int, int, int]:

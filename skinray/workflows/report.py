@@ -112,8 +112,9 @@ def _truth(settings: ReportSettings) -> dict[str, Any]:
     if isinstance(judge := judges.get("classifier"), DiagnosisJudge):
         labels = judge.labels
         if figures["calibration_error"] is not None:
-            answered = ~np.isnan(judge.diagnoses(groups).probabilities).any(axis=1)
-            plots.add_figures(judge.diagnoses(groups)[leading["classifier"] & answered])
+            diagnoses = judge.diagnoses(groups)
+            answered = ~np.isnan(diagnoses.probabilities).any(axis=1)
+            plots.add_figures(diagnoses[leading["classifier"] & answered])
     return {
         "figures": figures,
         "labels": labels,

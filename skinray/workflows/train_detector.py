@@ -19,7 +19,8 @@ def run(settings: TrainDetectorSettings) -> dict[str, Any]:
     settings, parent = with_parent(settings, DetectorSpec)
 
     def design(data: TrainingData) -> DetectorSpec:
-        masks = (decode_mask(e.mask) for own in data.training for e in own if e.mask)
+        files = (data.pack.read(example.place)[1] for own in data.training for example in own)
+        masks = map(decode_mask, filter(None, files))
         boxes = np.array([box_of(mask) for mask in masks if mask.any()])
         if not len(boxes) or not data.classes:
             raise UsageError("the training photos show no lesion, or have no label. Check both")

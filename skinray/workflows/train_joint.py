@@ -15,7 +15,7 @@ def run(settings: TrainJointSettings) -> dict[str, Any]:
 
     def design(data: TrainingData) -> JointSpec:
         can_outline = parent and isinstance(parent.spec.network, JointSpec)
-        if not (can_outline or any(e.mask for own in data.training for e in own)):
+        if not (can_outline or any(e.place.mask_size for own in data.training for e in own)):
             raise UsageError("no training photo has a mask. Give --masks, or start --from joint")
         shape = settings.model_dump(include=set(JointSpec.model_fields))
         return JointSpec(**shape, atrous_rates=atrous_rates(settings), classes=data.classes)

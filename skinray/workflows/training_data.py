@@ -15,6 +15,7 @@ from skinray.storage.matching import report
 from skinray.storage.photos import list_masks, list_photos
 from skinray.storage.store import Store
 from skinray.training.examples import Example, Packer
+from skinray.training.pack import Pack
 from skinray.workflows.cohort import Cohort
 
 _VALIDATION_SHARE = 0.1
@@ -28,6 +29,7 @@ class TrainingData:
     validation: list[Examples]
     groups: dict[str, str]  # of INPUT's photos, by SHA-256
     classes: tuple[str, ...]
+    pack: Pack
 
     @property
     def used(self) -> Examples:
@@ -63,7 +65,8 @@ def gather(settings: NetworkSettings, packer: Packer) -> TrainingData:
         )
     shares = _shares(training, [None, *(e.share for e, _ in extras if e.part == "train")])
     validation = list(filter(None, validation))
-    data = TrainingData(training, shares, validation, groups, _classes(training, validation))
+    classes = _classes(training, validation)
+    data = TrainingData(training, shares, validation, groups, classes, Pack(packer.pack.folder))
     log.info("Training on {training} photos, validating on {validation}".format(**data.counts))
     return data
 

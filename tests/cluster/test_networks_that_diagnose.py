@@ -12,6 +12,7 @@ from skinray import UsageError
 from skinray.imaging.boxes import box_iou, box_of
 from skinray.imaging.synthetic import KINDS
 from tests.support.files import encode, lesion, mask, photo, rows_of, write
+from tests.support.models import SMALL_BACKBONE
 from tests.support.processes import command
 
 NAMES = dict(zip(KINDS, ("nevus", "melanoma", "vascular"), strict=True))
@@ -56,10 +57,13 @@ def test_a_joint_network_learns_from_masks_and_labels(tmp_path, joint, new_photo
 
 @pytest.mark.slow
 def test_a_clinic_fine_tunes_on_its_own_classes(tmp_path, joint, archive, new_photos):
+    skinray.extract_features(new_photos, tmp_path / "teacher", segmenter="fuzzy", **SMALL_BACKBONE)
     tuning = ["--from", joint["model"], "--labels", "folders", "--class-map", "vascular=nevus"]
     tuning += ["--epochs", 1, "--samples-per-epoch", 160, "--workers", 1]
+    tuning += ["--teacher", tmp_path / "teacher", "--consistency", 0.5, "--freeze-stride", 4]
     done = command("train", "joint", new_photos, tmp_path / "model", *tuning)
     assert done.returncode == 0 and "balanced accuracy" in done.stdout, done.stderr
+    assert "teacher knows 27 of" in done.stderr and "Training on 27 photos" in done.stderr
     plots = {file.stem for file in (tmp_path / "model/training").glob("*.png")}
     assert plots == {"roc", "confusion", "calibration", "convergence", "learning_curve"}
 

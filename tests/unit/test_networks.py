@@ -12,11 +12,18 @@ from skinray.models.seen import NOTHING_SEEN, remember, was_seen
 from skinray.networks.cpu_layers import speed_up_layers
 from skinray.networks.cpu_runtime import CpuRuntime
 from skinray.networks.pretrained import pretrained_options
+from skinray.networks.specs import JointSpec
 from skinray.networks.torch_runtime import TorchRuntime
+from skinray.settings.base import CommandSettings
+from skinray.storage.store import Store
 from skinray.training.augment import augment
+from skinray.training.examples import example_table
+from skinray.training.lesions import LesionTask
 from skinray.training.loop import Schedule, train
-from tests.support.files import lesion, write
-from tests.support.models import ONE_WORKER, schedule, tiny_task
+from skinray.training.losses import disagreement, teacher_loss
+from skinray.training.pack import Pack, PackWriter
+from tests.support.files import lesion, mask, photo, write
+from tests.support.models import ONE_WORKER, TINY, packed, schedule, tiny_task
 
 
 @pytest.mark.parametrize(("stride", "dilation"), [(2, 1), (1, 2), (1, 3)])
@@ -51,7 +58,7 @@ def test_a_batch_in_parts_has_the_gradients_of_the_whole():
             return torch.nn.Linear(3, 1)
 
         def sample(self, index, rng):
-            return rng.random(3, np.float32), np.float32([index])
+            return [(rng.random(3, np.float32), np.float32([index]))]
 
         def loss(self, outputs, targets):
             return ((outputs.float() - targets) ** 2).mean()
@@ -65,12 +72,47 @@ def test_a_batch_in_parts_has_the_gradients_of_the_whole():
     torch.testing.assert_close(whole, parted, rtol=0.02, atol=0)
 
 
-def test_resumed_training_ends_as_unbroken_training_does():
-    task, plan = tiny_task(), schedule(2, 3)
+def test_resumed_training_ends_as_unbroken_training_does(tmp_path):
+    task, plan = tiny_task(tmp_path), schedule(2, 3)
     first, last = (copy.deepcopy(state) for state in train(task, plan, ONE_WORKER, None))
     (resumed,) = train(task, plan, ONE_WORKER, first)
     assert resumed["history"] == last["history"]
     torch.testing.assert_close(resumed["network"], last["network"], rtol=0, atol=0)
+
+
+def test_a_frozen_front_keeps_its_weights_and_statistics(tmp_path):
+    spec = JointSpec(**TINY, atrous_rates=(2, 3, 4), classes=("a", "b"))
+    pack, examples = packed(tmp_path, {n: (photo(n), mask(n), "ab"[n % 2]) for n in range(6)})
+    table = example_table([examples], [1], spec.classes)
+    task = LesionTask(spec, False, pack, table, table, freeze_stride=4, consistency=1)
+    torch.manual_seed(0)
+    before = task.build().state_dict()
+    after = next(train(task, schedule(1, 2), ONE_WORKER, None))["network"]
+    kept = [name for name in before if torch.equal(before[name], after[name])]
+    front = ("normalise", "model.conv_stem", "model.bn1", "model.blocks.0", "model.blocks.1")
+    assert kept == [name for name in before if name.removeprefix("encoder.").startswith(front)]
+
+
+def test_the_losses_on_views_and_teachers_have_the_values_worked_out_by_hand():
+    logits = torch.tensor([[0.5, 0.5], [0.8, 0.2], [0.9, 0.1], [0.9, 0.1]]).log()
+    apart = 0.3 * np.log(4) / 2
+    assert disagreement(logits).tolist() == pytest.approx([apart, apart, 0, 0])
+    # Softened by 2, the teacher's 0.8 and 0.2 become 2/3 and 1/3.
+    expected = 4 * (2 / 3 * np.log(4 / 3) + 1 / 3 * np.log(2 / 3))
+    assert teacher_loss(logits[:1], logits[1:2], torch.ones(2)).item() == pytest.approx(
+        expected, 1e-4
+    )
+
+
+@pytest.mark.parametrize("on_s3", [False, True])
+def test_a_pack_gives_back_each_photo_and_mask(tmp_path, request, monkeypatch, on_s3):
+    monkeypatch.setattr("skinray.training.pack._FILE_BYTES", 1000)
+    url = request.getfixturevalue("bucket").url if on_s3 else str(tmp_path)
+    writer, rng = PackWriter(Store.of(CommandSettings()).at(url)), np.random.default_rng(0)
+    pairs = [(rng.bytes(rng.integers(1, 700)), rng.bytes(n % 3 * 40)) for n in range(20)]
+    places = [writer.add(*pair) for pair in pairs]
+    writer.flush()
+    assert places[-1].file > 3 and list(map(Pack(writer.folder).read, places)) == pairs
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -5,7 +5,8 @@ import signal
 import sys
 import time
 
-if sys.orig_argv[1:2] and "worker" in os.path.basename(sys.orig_argv[1]):
+_ray_worker = sys.orig_argv[1:2] and "worker" in os.path.basename(sys.orig_argv[1])
+if _ray_worker or "skinray.distributed.children" in sys.orig_argv:
     import simplejpeg
 
     _decode = simplejpeg.decode_jpeg
