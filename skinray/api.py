@@ -132,10 +132,15 @@ def reproduce(data: Path = None, out: Path = None, **options: Any) -> dict[str, 
 
 
 def load(model: Path = None, *, config: Path = None, **options: Any) -> "Scorer":
-    """Keep a model loaded on one CPU core, to score single files or arrays with no Ray."""
+    """Keep a model loaded on the CPU, to score single files or arrays with no Ray."""
     from skinray.workflows.scorer import Scorer
 
-    return Scorer(scoring.ScorerSettings.load(config, model=model, **options))
+    # As `score`'s, so that a setting of a run is not taken for a misspelling.
+    unused = {"input": "-", "run": "-"}
+    settings = scoring.ScoreSettings.load(config, model=model, **options | unused)
+    if of_a_run := settings.model_fields_set - {*scoring.ScorerSettings.model_fields, *unused}:
+        raise UsageError(f"a loaded model uses the CPU and makes no run. Leave out {min(of_a_run)}")
+    return Scorer(settings)
 
 
 def call(command: str, config: Path = None, **given: Any) -> dict[str, Any]:

@@ -94,9 +94,12 @@ def test_a_loaded_model_gives_a_runs_columns(tmp_path):
         (tmp_path / "none.jpg", "No such file"),
         (photo()[:900], "cut off"),
         ([1], "Give a path"),
+        ("s3://bucket/a.jpg", "not a local file"),
     ]:
         with pytest.raises(UsageError, match=said):
             scorer.score(wrong)
+    with pytest.raises(UsageError, match="Leave out save_masks"):
+        skinray.load(save_masks=True)
 
 
 def test_int8_features_are_close_and_never_mix_with_others(tmp_path):

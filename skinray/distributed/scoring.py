@@ -48,7 +48,7 @@ def place(settings: PassSettings, precision: str | None) -> Placement:
     precision = precision or ("float16" if gpu else "float32")
     if precision == "float16" and not split:
         raise UsageError(
-            "this run is in float16, which needs a GPU. Use one, or start another RUN in float32"
+            "float16 needs a GPU. Use one, or leave out --precision and give a new RUN"
         )
     now, most = Resources.now(), Resources.at_most()
     check_fit(None, most.cpus, "CPUs")

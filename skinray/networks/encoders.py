@@ -66,7 +66,10 @@ class Pyramid(nn.Module):
     def freeze(self, stride: int, width: int, height: int) -> None:
         """Fix every weight that the map at this stride depends on."""
         if stride not in self._by_stride:
-            raise UsageError(f"the encoder has no map at stride {stride}. Freeze at another")
+            strides = ", ".join(map(str, self._by_stride))
+            raise UsageError(
+                f"the encoder has no map at stride {stride}. Freeze at one of {strides}"
+            )
         maps = self.model.eval()(torch.zeros(1, 3, height, width))
         maps[self._by_stride[stride]].sum().backward()
         for weight in self.model.parameters():

@@ -52,8 +52,8 @@ class PassSettings(StepSettings, HardwareSettings):
     moved: bool = False
     """INPUT is this run's archive, in a new place"""
     precision: Precision | None = None
-    """Default: the run's own; for a new run, float16 on GPUs and float32 on CPUs. int8 quantises
-    the backbone, on CPUs"""
+    """Default: the run's own; else float16 if it starts on GPUs, and float32 on CPUs, where a few
+    photos stay. int8 quantises the backbone, on CPUs"""
     placement: Literal["auto", "fused", "split"] = "auto"
     """fused: an actor a core does everything; split: CPU tasks round network actors, as on GPUs"""
     batch_size: PositiveInt = 64

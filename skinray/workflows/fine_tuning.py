@@ -2,9 +2,13 @@
 
 from typing import TypeVar
 
+import numpy as np
+import safetensors.numpy
+
 from skinray.errors import UsageError
+from skinray.metrics.class_names import usual_name
 from skinray.models.folder import WEIGHT_FILES, Model, find_model
-from skinray.networks.specs import TrainedSpec
+from skinray.networks.specs import JointSpec, TrainedSpec
 from skinray.settings.training import NetworkSettings
 from skinray.storage.store import Store
 
@@ -37,8 +41,22 @@ def inheritance(parent: Model, spec: TrainedSpec) -> tuple[bytes, tuple[str, ...
     """The parent's weights, and the beginnings of the names of those that must be left behind."""
     role = _trained_role(parent)
     network, weights = parent.spec.parts[role], parent.files[WEIGHT_FILES[role]]
-    same_classes = getattr(network, "classes", ()) == getattr(spec, "classes", ())
-    return weights, () if same_classes else ("to_scores", "heads")
+    old, new = getattr(network, "classes", ()), getattr(spec, "classes", ())
+    if old == new:
+        return weights, ()
+    if isinstance(network, JointSpec) and old and new:
+        return _with_head_for(weights, old, new), ()
+    return weights, ("to_scores", "heads")
+
+
+def _with_head_for(weights: bytes, old: tuple[str, ...], new: tuple[str, ...]) -> bytes:
+    """A class that the parent knows, by any usual name, keeps its row. Others get the mean row."""
+    known = [usual_name(name) for name in old]
+    arrays = safetensors.numpy.load(weights)
+    for key in ("to_scores.weight", "to_scores.bias"):
+        rows = dict(zip(known, arrays[key], strict=True))
+        arrays[key] = np.stack([rows.get(usual_name(name), arrays[key].mean(0)) for name in new])
+    return safetensors.numpy.save(arrays)
 
 
 def _trained_role(model: Model) -> str:

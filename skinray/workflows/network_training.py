@@ -4,7 +4,7 @@ import hashlib
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from skinray.distributed.cluster import connected
@@ -15,7 +15,7 @@ from skinray.models.spec import FuzzySpec, ModelSpec, Preprocessing
 from skinray.networks.specs import DetectorSpec, SegmenterSpec, TrainedSpec
 from skinray.reporting.training import TrainingReport
 from skinray.settings.training import DiagnosingSettings, NetworkSettings, TrainJointSettings
-from skinray.storage.location import Location
+from skinray.storage.location import LocalPath, Location
 from skinray.storage.store import Store
 from skinray.training.examples import Packer, example_table, fingerprint
 from skinray.training.lesions import LesionTask
@@ -24,7 +24,7 @@ from skinray.training.pack import PackWriter
 from skinray.workflows.fine_tuning import inheritance
 from skinray.workflows.network_diagnosis import add_diagnosis
 from skinray.workflows.new_diagnosis import NewDiagnosis
-from skinray.workflows.teacher import with_soft_labels
+from skinray.workflows.teacher import Teacher
 from skinray.workflows.training_data import TrainingData, gather
 
 _FEWEST_SAMPLES = 512
@@ -38,11 +38,13 @@ def run_training(
     folder = Store.of(settings).output(settings.model)
     check_free(folder)
     steps = Preprocessing(remove_hair=bool(settings.remove_hair), equalise=bool(settings.equalise))
+    taught_by = isinstance(settings, TrainJointSettings) and settings.teacher
+    teacher = Teacher(Store.of(settings).at(taught_by)) if taught_by else None
     with folder.locked():
         with _new_pack(folder / CHECKPOINTS / "photos") as pack:
             data = gather(settings, Packer(settings.width, settings.height, steps, pack))
-            model, report, results = _train(settings, data, design(data), steps, parent, folder)
-            model.save(folder, report.files)
+            job = _Training(settings, folder, steps, parent, teacher)
+            results = job.run(teacher.with_soft_labels(data) if teacher else data, design(data))
         (folder / CHECKPOINTS).delete_folder()
     return {"model": str(folder), **results}
 
@@ -50,54 +52,65 @@ def run_training(
 @contextmanager
 def _new_pack(folder: Location) -> Iterator[PackWriter]:
     """Beside the checkpoints, where every worker can reach it."""
-    folder.delete_folder()  # left by a kill
-    try:
-        yield PackWriter(folder / uuid.uuid4().hex)
-    finally:
+    if isinstance(folder, LocalPath):  # left by a kill; on S3 it may be a running job's
         folder.delete_folder()
+    own = folder / uuid.uuid4().hex
+    try:
+        yield PackWriter(own)
+    finally:
+        own.delete_folder()
 
 
-def _train(
-    settings: NetworkSettings,
-    data: TrainingData,
-    spec: TrainedSpec,
-    steps: Preprocessing,
-    parent: Model | None,
-    folder: Location,
-) -> tuple[Model, TrainingReport, dict[str, Any]]:
-    diagnosis = isinstance(settings, DiagnosingSettings) and NewDiagnosis.of(settings, data.classes)
-    aids = settings.model_dump(include={"freeze_stride", "consistency"})
-    if isinstance(settings, TrainJointSettings) and settings.teacher:
-        data = with_soft_labels(data, Store.of(settings).at(settings.teacher))
-    task = LesionTask(
-        spec,
-        settings.pretrained,
-        data.pack,
-        example_table(data.training, data.shares, data.classes),
-        example_table(data.validation, [1] * len(data.validation), data.classes),
-        inheritance(parent, spec) if parent else None,
-        **aids,
-    )
-    task.build()  # a wrong encoder or a failed download is best found here
-    schedule = _schedule(settings, data.counts["training"])
-    # Ray Train resumes any run of the same name, so the name stands for recipe and data.
-    recipe = (spec, steps, settings.pretrained, parent and parent.hash, schedule, data.shares, aids)
-    name = hashlib.sha256(repr((*recipe, data.counts, fingerprint(data.used))).encode())
-    checkpoints = folder / CHECKPOINTS / name.hexdigest()[:16]
-    with connected():
-        state = train_on_cluster(task, schedule, checkpoints, settings.device, settings.workers)
-    best = max(reversed(state["history"]), key=lambda epoch: epoch["validation"])
-    results = {"photos": data.counts, "best_epoch": best["epoch"]}
-    results |= {figure: best[figure] for figure in task.validation_weights}
-    record = {"credit": settings.credit, "schedule": asdict(schedule) | aids, **results}
-    record |= {"history": state["history"], "parent": parent and parent.training}
-    model = _model(spec, steps, state["best"], _seen(spec, data, parent), record)
-    report = TrainingReport()
-    report.add_epochs(state["history"])
-    if diagnosis and data.classes:
-        model = add_diagnosis(diagnosis, model, spec, data, report)
-        results |= model.training["classifier"]
-    return model, report, results
+@dataclass(frozen=True)
+class _Training:
+    settings: NetworkSettings
+    folder: Location
+    steps: Preprocessing
+    parent: Model | None
+    teacher: Teacher | None
+
+    def run(self, data: TrainingData, spec: TrainedSpec) -> dict[str, Any]:
+        """Save the model, and give its figures."""
+        settings, parent = self.settings, self.parent
+        diagnosis = isinstance(settings, DiagnosingSettings) and NewDiagnosis.of(
+            settings, data.classes
+        )
+        aids = settings.model_dump(include={"freeze_stride", "consistency"})
+        task = LesionTask(
+            spec,
+            settings.pretrained,
+            data.pack,
+            example_table(data.training, data.shares, data.classes),
+            example_table(data.validation, [1] * len(data.validation), data.classes),
+            inheritance(parent, spec) if parent else None,
+            **aids,
+        )
+        task.build()  # a wrong encoder or a failed download is best found here
+        schedule = _schedule(settings, data.counts["training"])
+        plan = asdict(schedule) | aids | ({"teacher": self.teacher.record} if self.teacher else {})
+        checkpoints = self._checkpoints(data, spec, plan)
+        with connected():
+            state = train_on_cluster(task, schedule, checkpoints, settings.device, settings.workers)
+        best = max(reversed(state["history"]), key=lambda epoch: epoch["validation"])
+        results = {"photos": data.counts, "best_epoch": best["epoch"]}
+        results |= {figure: best[figure] for figure in task.validation_weights}
+        record = {"credit": settings.credit, "schedule": plan, **results}
+        record |= {"history": state["history"], "parent": parent and parent.training}
+        model = _model(spec, self.steps, state["best"], _seen(spec, data, parent), record)
+        report = TrainingReport()
+        report.add_epochs(state["history"])
+        if diagnosis and data.classes:
+            model = add_diagnosis(diagnosis, model, spec, data, report)
+            results |= model.training["classifier"]
+        model.save(self.folder, report.files)
+        return results
+
+    def _checkpoints(self, data: TrainingData, spec: TrainedSpec, plan: dict[str, Any]) -> Location:
+        """Ray Train resumes any run of the same name, so the name stands for recipe and data."""
+        start = self.settings.pretrained, self.parent and self.parent.hash
+        photos = data.shares, data.counts, fingerprint(data.used)
+        name = hashlib.sha256(repr((spec, self.steps, plan, start, photos)).encode())
+        return self.folder / CHECKPOINTS / name.hexdigest()[:16]
 
 
 def atrous_rates(settings: NetworkSettings) -> tuple[int, int, int]:

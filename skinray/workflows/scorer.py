@@ -53,10 +53,14 @@ class Scorer:
                 )
             return Photo(np.ascontiguousarray(given), given.shape[1], given.shape[0])
         if not isinstance(given, str | os.PathLike | bytes):
-            raise UsageError(f"cannot score a {type(given).__name__}. Give a path, bytes or array")
-        name = "these bytes" if isinstance(given, bytes) else os.fspath(given)
+            raise UsageError(
+                f"cannot score a {type(given).__name__}. Give a path, `bytes` or an array"
+            )
+        if isinstance(given, str) and "://" in given:
+            raise UsageError(f"{given} is not a local file. Give its bytes, or use `skinray.score`")
+        name = "these bytes" if isinstance(given, bytes) else os.path.expanduser(given)
         try:
-            content = given if isinstance(given, bytes) else Path(given).expanduser().read_bytes()
+            content = given if isinstance(given, bytes) else Path(name).read_bytes()
             return decode_for(self._model.spec, content, name)
-        except (OSError, ImageError) as error:
+        except (OSError, ValueError, ImageError) as error:
             raise UsageError(f"cannot score {name}: {getattr(error, 'strerror', error)}") from None

@@ -2,6 +2,7 @@ import copy
 import json
 import shutil
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -11,6 +12,7 @@ from skinray.models.folder import SEGMENTER_FILE, check_free, find_model
 from skinray.models.seen import NOTHING_SEEN, remember, was_seen
 from skinray.networks.cpu_layers import speed_up_layers
 from skinray.networks.cpu_runtime import CpuRuntime
+from skinray.networks.modules import build_network, inherit, load_network
 from skinray.networks.pretrained import pretrained_options
 from skinray.networks.specs import JointSpec
 from skinray.networks.torch_runtime import TorchRuntime
@@ -22,6 +24,7 @@ from skinray.training.lesions import LesionTask
 from skinray.training.loop import Schedule, train
 from skinray.training.losses import disagreement, teacher_loss
 from skinray.training.pack import Pack, PackWriter
+from skinray.workflows.fine_tuning import inheritance
 from tests.support.files import lesion, mask, photo, write
 from tests.support.models import ONE_WORKER, TINY, packed, schedule, tiny_task
 
@@ -91,6 +94,18 @@ def test_a_frozen_front_keeps_its_weights_and_statistics(tmp_path):
     kept = [name for name in before if torch.equal(before[name], after[name])]
     front = ("normalise", "model.conv_stem", "model.bn1", "model.blocks.0", "model.blocks.1")
     assert kept == [name for name in before if name.removeprefix("encoder.").startswith(front)]
+
+
+def test_fine_tuning_keeps_what_the_parent_knows_of_a_class(store):
+    parent = find_model(store, "joint")
+    spec = parent.spec.network.model_copy(update={"classes": ("melanoma", "nevus", "wart")})
+    child = build_network(spec)
+    inherit(child, *inheritance(parent, spec))
+    pixels = torch.tensor(cv2.resize(lesion()[0], (256, 192)))[None]
+    old = load_network(parent.spec.network, parent.weights("network"))(pixels)[2][0]
+    torch.testing.assert_close(
+        child.eval()(pixels)[2][0], torch.stack([old[4], old[5], old.mean()])
+    )
 
 
 def test_the_losses_on_views_and_teachers_have_the_values_worked_out_by_hand():
