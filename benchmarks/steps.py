@@ -1,10 +1,11 @@
-"""Where the default model's time goes, on one core and without Ray.
+"""Where a model's time goes, on one core and without Ray.
 
-SKINRAY_DATA=... python -m benchmarks.steps
+SKINRAY_DATA=... python -m benchmarks.steps [MODEL]
 """
 
 import cProfile
 import pstats
+import sys
 import tempfile
 from pathlib import Path
 
@@ -20,14 +21,14 @@ from skinray.storage.photos import list_photos
 from skinray.storage.store import Store
 from tests.support.files import write
 
-PHOTOS, SHARD = 640, 32
+PHOTOS, SHARD = 320, 32
 STEPS = ("decode_photo", "resize_photo", "_run")
 FINDINGS = ("look_at", "finding_columns", "strangeness")
 
 
-def main(folder):
+def main(folder, model_name=DEFAULT_MODEL):
     store = Store.of(CommandSettings())
-    model = find_model(store, DEFAULT_MODEL)
+    model = find_model(store, model_name)
     listing = list_photos(store, str(write(folder, enlarged_ham10000(PHOTOS))))
     infer = Inference(model, CpuRuntime)
 
@@ -48,4 +49,4 @@ def main(folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, threadpool_limits(1):
-        main(Path(scratch))
+        main(Path(scratch), *sys.argv[1:])

@@ -10,6 +10,8 @@ log = logging.getLogger("skinray")
 
 # A private Ray head runs under a stand-in HOME. Its workers find the real one here.
 REAL_HOME = "SKINRAY_REAL_HOME"
+# For workers: glibc would hand each batch's arrays back to the kernel, and fault them in again.
+REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(1 << 30), "MALLOC_TRIM_THRESHOLD_": str(1 << 32)}
 
 
 def prepare_process() -> None:

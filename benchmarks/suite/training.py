@@ -2,12 +2,12 @@
 
 from benchmarks.measure import SKINRAY, measure
 from benchmarks.suite.commands import truth_of
-from benchmarks.suite.workspace import REUSE_MEMORY, module, show
+from benchmarks.suite.workspace import module, show
 
 
 def feed_and_memory(space):
     """`train joint` with its defaults."""
-    print(measure(module("training_feed", *REUSE_MEMORY)).output, end="")
+    print(measure(module("training_feed")).output, end="")
     for number in (1000, 10_000):
         photos = space.small(number)
         masks = truth_of(space, photos)["masks"]

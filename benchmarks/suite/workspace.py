@@ -10,13 +10,14 @@ import pyarrow.parquet as pq
 
 from benchmarks.inputs import data, enlarged_ham10000
 from benchmarks.measure import SKINRAY, measure
+from skinray.environment import REUSE_MEMORY
 from tests.support.files import write
-
-REUSE_MEMORY = [f"MALLOC_MMAP_THRESHOLD_={1 << 30}", f"MALLOC_TRIM_THRESHOLD_={1 << 32}"]
 
 
 def module(name, *variables):
-    return ["env", *variables, sys.executable, "-m", f"benchmarks.{name}"]
+    """With the allocator's settings that skinray's own workers have."""
+    tuned = map("=".join, REUSE_MEMORY.items())
+    return ["env", *tuned, *variables, sys.executable, "-m", f"benchmarks.{name}"]
 
 
 def figure_of(name, *arguments, prefix=()):
@@ -74,7 +75,7 @@ class Workspace:
 
     def torch_loop(self, kind, source, batch):
         out = self.new()
-        return out, measure([*module("torch_loop", *REUSE_MEMORY), source, out, kind, batch])
+        return out, measure([*module("torch_loop"), source, out, kind, batch])
 
     def best_batch(self, kind, source):
         return min((1, 2, 4, 8), key=lambda batch: self.torch_loop(kind, source, batch)[1].seconds)

@@ -11,7 +11,7 @@ from typing import IO
 
 import pyarrow as pa
 
-from skinray.environment import python_child
+from skinray.environment import REUSE_MEMORY, python_child
 from skinray.errors import SkinrayError
 from skinray.models.folder import Model
 from skinray.storage.entries import Entry, Reader
@@ -39,7 +39,7 @@ def score_in_children(
 
 def _start(stack: ExitStack) -> tuple[IO[bytes], IO[bytes]]:
     child = subprocess.Popen(
-        **python_child(__name__, OMP_NUM_THREADS="1"),
+        **python_child(__name__, OMP_NUM_THREADS="1", **REUSE_MEMORY),
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,

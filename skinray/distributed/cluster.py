@@ -18,7 +18,7 @@ from ray._private import ray_constants
 from ray._private.utils import get_num_cpus, read_ray_address
 from ray._raylet import AuthenticationTokenLoader
 
-from skinray.environment import REAL_HOME, inside_job, log
+from skinray.environment import REAL_HOME, REUSE_MEMORY, inside_job, log
 from skinray.errors import SkinrayError, UsageError
 
 _PRIVATE = "SKINRAY_PRIVATE_CLUSTER"
@@ -29,6 +29,13 @@ _SILENT_HEAD = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # listen on loopback only
     "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
     "NCCL_SOCKET_IFNAME": "lo",
+}
+# With no dashboard and one node, these reports have no reader, and would take from the workers.
+_FRUGAL = {
+    "RAY_enable_metrics_collection": "0",
+    "RAY_task_events_report_interval_ms": "0",
+    "RAY_raylet_report_resources_period_milliseconds": "500",
+    **REUSE_MEMORY,
 }
 
 
@@ -86,7 +93,7 @@ def _join(address: str) -> Iterator[None]:
 def _start_private() -> Iterator[None]:
     with (
         tempfile.TemporaryDirectory(prefix="skinray-") as home,
-        patch.dict(os.environ, _SILENT_HEAD, RAY_AUTH_TOKEN=secrets.token_hex(32)),
+        patch.dict(os.environ, _SILENT_HEAD | _FRUGAL, RAY_AUTH_TOKEN=secrets.token_hex(32)),
         patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
     ):
         # A head asks cloud metadata addresses where it runs, unless its HOME holds this file.
@@ -98,6 +105,9 @@ def _start_private() -> Iterator[None]:
                 _init("local", num_cpus=usable_cores(), include_dashboard=False)
             yield
         finally:
+            if node := ray._private.worker._global_node:  # these would keep the end waiting
+                for kill in (node.kill_dashboard, node.kill_monitor, node.kill_log_monitor):
+                    kill(check_alive=False)
             ray.shutdown()
             AuthenticationTokenLoader.instance().reset_cache()
 

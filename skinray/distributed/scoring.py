@@ -20,7 +20,7 @@ from skinray.storage.entries import Entry, Reader
 from skinray.storage.location import Location
 
 _SMALLEST_SHARD, _USUAL_SHARD, _LARGEST_SHARD = 2, 32, 256
-_MANY_SHARDS = 500  # each costs the driver a few milliseconds
+_MANY_SHARDS = 50  # each costs the driver and its worker some 20 ms
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,8 @@ def score_entries(
         for start, end in shard_bounds(len(entries), placement.workers)
     ]
     pool = _pool(placement, len(shards))
-    dataset = _configured(ray.data.from_arrow(shards))
+    # Not `from_arrow`, which starts workers only to look at the tables.
+    dataset = _configured(ray.data.from_blocks(shards))
     del shards
     tables = {"batch_format": "pyarrow", "batch_size": None}
     if placement.split:

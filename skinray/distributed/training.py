@@ -19,7 +19,7 @@ from skinray.distributed.cluster import is_private
 from skinray.distributed.experiments import experiment_storage
 from skinray.distributed.local_torch import LocalTorchConfig
 from skinray.distributed.resources import Resources, check_fit, check_shared, use_gpus
-from skinray.environment import log
+from skinray.environment import REUSE_MEMORY, log
 from skinray.errors import UsageError
 from skinray.storage.location import Location
 from skinray.training.loop import Schedule, State, Task, Worker, train
@@ -27,8 +27,6 @@ from skinray.training.loop import Schedule, State, Task, Worker, train
 _STATE_FILE = "state.pt"
 _SMALLEST_BATCH = 2  # batch normalisation fails on one photo
 _USUAL_BATCH = 8  # and is poor below this
-# glibc would hand every large tensor back to the kernel, and fault it in again at the next step.
-_REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(1 << 30), "MALLOC_TRIM_THRESHOLD_": str(1 << 32)}
 
 
 def train_on_cluster(
@@ -70,7 +68,7 @@ def train_on_cluster(
                 **experiment_storage(checkpoints),
                 checkpoint_config=ray.train.CheckpointConfig(num_to_keep=2),
                 failure_config=ray.train.FailureConfig(max_failures=2),
-                worker_runtime_env={"env_vars": _REUSE_MEMORY},
+                worker_runtime_env={"env_vars": REUSE_MEMORY},
             ),
         ).fit()
     return _load(result.checkpoint)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from scipy.spatial import KDTree
 
 JACCARD_THRESHOLD = 0.65
 BOUNDARY_TOLERANCE = 0.0075  # of the diagonal
@@ -52,22 +53,27 @@ def pooled(counts: np.ndarray) -> dict[str, float]:
 def boundary_f1(predicted: np.ndarray, truth: np.ndarray) -> float:
     """Of Csurka et al. (2013), averaged over the outlines of the lesion and of the background."""
     tolerance = BOUNDARY_TOLERANCE * float(np.hypot(*truth.shape))
+    # Every outline lies within a pixel of the lesions, and the rest of the frame only costs time.
+    x, y, width, height = cv2.boundingRect((predicted | truth).view(np.uint8))
+    near = np.s_[max(0, y - 1) : y + height + 1, max(0, x - 1) : x + width + 1]
+    predicted, truth = predicted[near], truth[near]
     pairs = ((predicted, truth), (~predicted, ~truth))
     return float(np.mean([_outline_f1(_outline(a), _outline(b), tolerance) for a, b in pairs]))
 
 
 def _outline(mask: np.ndarray) -> np.ndarray:
-    """The frame's edge is no outline."""
+    """Its pixels' places. The frame's edge is no outline."""
     cross = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
-    return mask & (cv2.erode(mask.view(np.uint8), cross) == 0)
+    places = np.flatnonzero(mask & (cv2.erode(mask.view(np.uint8), cross) == 0))
+    return np.column_stack(np.divmod(places, mask.shape[1]))
 
 
 def _outline_f1(one: np.ndarray, other: np.ndarray, tolerance: float) -> float:
-    if not (one.any() and other.any()):
-        return float(one.any() == other.any())
+    if not (len(one) and len(other)):
+        return float(len(one) == len(other))
     precision, recall = (
         np.mean(
-            cv2.distanceTransform((~b).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)[a]
+            KDTree(b, balanced_tree=False).query(a, distance_upper_bound=tolerance + 1)[0]
             <= tolerance
         )
         for a, b in ((one, other), (other, one))

@@ -14,17 +14,17 @@ from skinray.errors import SkinrayError, UsageError
 from skinray.networks.specs import NetworkSpec
 
 _GRAPH_VERSION = 1  # raise it when a module in this package computes something else
+ONE_CORE = {
+    "INFERENCE_PRECISION_HINT": "f32",  # it would pick bfloat16 where the CPU has it
+    "INFERENCE_NUM_THREADS": 1,
+    "NUM_STREAMS": 1,
+    "ENABLE_CPU_PINNING": False,  # every actor would pin itself to the same core
+}
 
 
 class CpuRuntime:
     def __init__(self, spec: NetworkSpec, weights: bytes | None) -> None:
-        settings = {
-            "INFERENCE_PRECISION_HINT": "f32",  # it would pick bfloat16 where the CPU has it
-            "INFERENCE_NUM_THREADS": 1,
-            "NUM_STREAMS": 1,
-            "ENABLE_CPU_PINNING": False,  # every actor would pin itself to the same core
-        }
-        compiled = openvino.Core().compile_model(converted(spec, weights), "CPU", settings)
+        compiled = openvino.Core().compile_model(converted(spec, weights), "CPU", ONE_CORE)
         self._request = compiled.create_infer_request()
 
     def __call__(self, pixels: np.ndarray) -> list[np.ndarray]:

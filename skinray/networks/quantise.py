@@ -6,6 +6,7 @@ import openvino
 
 from skinray.errors import UsageError
 from skinray.imaging.synthetic import KINDS, draw_hairs, draw_lesion, mottle
+from skinray.networks.cpu_runtime import ONE_CORE
 from skinray.networks.specs import BackboneSpec
 
 _CALIBRATING, _CHECKING = 32, 12  # pictures
@@ -43,5 +44,5 @@ def _picture(seed: int, size: int) -> np.ndarray:
 
 
 def _features(graph: openvino.Model, pictures: list[np.ndarray]) -> np.ndarray:
-    compiled = openvino.Core().compile_model(graph, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    compiled = openvino.Core().compile_model(graph, "CPU", ONE_CORE)
     return np.concatenate([compiled(picture)[0] for picture in pictures])

@@ -1,11 +1,8 @@
 """Photos with their truth: checked before the long job, and packed small for the workers."""
 
 import hashlib
-import os
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +19,7 @@ from skinray.storage.decode import decode_mask, decode_photo
 from skinray.storage.entries import Entry
 from skinray.storage.listing import Listing
 from skinray.storage.matching import PhotoIndex, pair_masks, report
+from skinray.threads import map_in_threads
 from skinray.training.pack import PackWriter, Place
 
 NO_LABEL = -1
@@ -57,10 +55,7 @@ class Packer:
             (photos.entries[i], content, next(mask_files) if i in pairs else None, str(labels[i]))
             for i, content in zip(wanted, contents, strict=True)
         )
-        packed: list[Example | str] = []
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            while chunk := list(islice(files, 32)):
-                packed += pool.map(self._pack, *zip(*chunk, strict=True))
+        packed = list(map_in_threads(self._pack, files))
         self.pack.flush()
         report("photos cannot be trained on", [p for p in packed if isinstance(p, str)])
         return [example for example in packed if isinstance(example, Example)]

@@ -22,6 +22,7 @@ from skinray.storage.decode import decode_mask
 from skinray.storage.listing import Listing
 from skinray.storage.matching import PhotoIndex, pair_masks, report
 from skinray.storage.schema import BOX_EDGES, PASSES_THRESHOLD, number_matrix, probability_column
+from skinray.threads import map_in_threads
 
 
 class MaskJudge:
@@ -35,15 +36,19 @@ class MaskJudge:
         self.judged, self.true_boxes = np.zeros(len(rows), bool), np.zeros((len(rows), 4))
         self._counts, self._boundaries = np.zeros((len(rows), 4), int), np.zeros(len(rows))
         pairs = {i: mask for i, mask in pair_masks(photos, masks.entries).items() if asked[i]}
-        problems = []
-        for index, content in zip(pairs, masks.reader.read_ahead(pairs.values()), strict=True):
+
+        def compare(index: int, content: bytes | ImageError) -> str | None:
             try:
                 if isinstance(content, ImageError):
                     raise content
-                self._compare(index, rows.slice(index, 1).to_pylist()[0], decode_mask(content))
+                self._compare(index, needed.slice(index, 1).to_pylist()[0], decode_mask(content))
             except ImageError as error:
-                problems.append(f"{pairs[index].path} ({error})")
-        report("true masks cannot be used", problems)
+                return f"{pairs[index].path} ({error})"
+            return None
+
+        needed = rows.select(["error", "width", "height", "mask"])
+        files = zip(pairs, masks.reader.read_ahead(pairs.values()), strict=True)
+        report("true masks cannot be used", list(filter(None, map_in_threads(compare, files))))
 
     def figures(self, chosen: np.ndarray, groups: np.ndarray) -> dict[str, Any]:
         each = per_image(self._counts[chosen]) | {"boundary_f1": self._boundaries[chosen]}

@@ -1,8 +1,6 @@
 """`report`: a run as one HTML page that opens offline."""
 
-import os
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import Any
 
@@ -19,6 +17,7 @@ from skinray.reporting.saved_audit import MOST_FINDINGS, saved_audit
 from skinray.settings.review import ReportSettings
 from skinray.storage.listing import find_again
 from skinray.storage.store import Store
+from skinray.threads import map_in_threads
 from skinray.workflows.finished_run import open_run
 
 _MOST_BYTES = 19_000_000
@@ -73,11 +72,9 @@ def _cards(
     number_of = dict(zip(by_path, numbers, strict=True))
     for row, features in zip(by_path.values(), rows["features"], strict=True):
         row["features"] = features.values.to_numpy() if features.is_valid else None
-    contents = _contents(store, root, set(by_path))
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        while chunk := dict(islice(contents, 16)):
-            made = pool.map(card_of, map(by_path.__getitem__, chunk), chunk.values())
-            yield from zip(map(number_of.__getitem__, chunk), made, strict=True)
+    files = ((by_path[path], content) for path, content in _contents(store, root, set(by_path)))
+    for card in map_in_threads(card_of, files):
+        yield number_of[card.row["path"]], card
 
 
 def _contents(store: Store, root: str, paths: set[str]) -> Iterator[tuple[str, bytes | None]]:

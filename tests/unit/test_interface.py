@@ -11,7 +11,7 @@ from tests.support.processes import CHECKOUT, command
 
 ROOMS = (
     "cli summaries api workflows distributed reporting auditing training models networks selection "
-    "classifiers storage metrics imaging settings environment errors"
+    "classifiers storage metrics imaging settings environment threads errors"
 ).split()
 
 

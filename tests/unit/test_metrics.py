@@ -1,6 +1,8 @@
 import numpy as np
 import pyarrow as pa
 import pytest
+from scipy.ndimage import binary_erosion
+from scipy.spatial.distance import cdist
 from sklearn import metrics as reference
 
 from skinray.imaging.masks import main_region
@@ -135,3 +137,21 @@ def test_merged_classes_judge_the_label_that_the_run_gave():
 def test_average_precision_worked_out_by_hand():
     ious, scores = np.array([0.9, 0.2, 0.6, 0.7, 0]), np.array([0.9, 0.8, 0.7, 0.6, np.nan])
     assert average_precision(ious, scores) == pytest.approx((1 + 3 / 4 + 3 / 4) / 5)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_boundary_f1_is_that_of_all_pairs_of_outline_pixels(seed):
+    rng = np.random.default_rng(seed)
+    masks = np.zeros((2, 150, 200), bool)
+    corners = np.sort(rng.integers(-20, 170, (2, 2)), axis=0)
+    for own in masks:  # some touch the frame
+        (top, left), (bottom, right) = (corners + rng.integers(-2, 3, (2, 2))).clip(0)
+        own[top : bottom + 9, left : right + 9] = True
+
+    def f1(pair):
+        outlines = (np.argwhere(m & ~binary_erosion(m, border_value=1)) for m in pair)
+        close = cdist(*outlines) <= 0.0075 * 250
+        precision, recall = close.any(axis=1).mean(), close.any(axis=0).mean()
+        return 2 * precision * recall / max(precision + recall, 1e-9)
+
+    assert boundary_f1(*masks) == pytest.approx((f1(masks) + f1(~masks)) / 2)
