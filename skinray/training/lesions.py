@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from skinray.imaging.boxes import box_iou, box_of, suppress
 from skinray.imaging.masks import main_region
 from skinray.imaging.resize import resize_mask, resize_photo
+from skinray.metrics.diagnosis import auc
 from skinray.metrics.masks import count_pixels, per_image
 from skinray.networks.encoders import Pyramid
 from skinray.networks.modules import build_network, inherit
@@ -52,17 +53,9 @@ class LesionTask:
     def sampling_weights(self) -> np.ndarray:
         return self.training["weight"].to_numpy()
 
-    @cached_property
-    def validation_weights(self) -> dict[str, np.ndarray]:
-        labels = self.validation["label"].to_numpy()
-        masked = self.validation["masked"].to_numpy()
-        outline = "box_iou" if isinstance(self.spec, DetectorSpec) else "jaccard"
-        weights = {
-            outline: self.validation["weight"].to_numpy() * masked,
-            # Smoother than balanced accuracy, which one rare photo can swing.
-            "true_class_probability": (labels != NO_LABEL) / np.bincount(labels + 1)[labels + 1],
-        }
-        return {name: each / each.sum() for name, each in weights.items() if each.any()}
+    @property
+    def validation_size(self) -> int:
+        return len(self.validation)
 
     def sample(self, index: int, rng: Generator) -> list[tuple[np.ndarray, ...]]:
         pixels, mask = self._unpack(self.training, index)
@@ -109,9 +102,20 @@ class LesionTask:
         if "candidates" in found:
             figures["box_iou"] = np.array(list(map(_box_iou, found["candidates"], truths)))
         if "scores" in found:
-            labels = self.validation["label"].to_numpy()[indices]
-            chances = softmax(found["scores"], axis=1)
-            figures["true_class_probability"] = chances[np.arange(len(labels)), labels]
+            figures["chances"] = softmax(found["scores"], axis=1)
+        return figures
+
+    def figures(self, scored: dict[str, np.ndarray]) -> dict[str, float]:
+        labels = self.validation["label"].to_numpy()
+        weights = self.validation["weight"].to_numpy() * self.validation["masked"].to_numpy()
+        outlines = [name for name in scored if name != "chances" and weights.any()]
+        figures = {name: float(np.average(scored[name], weights=weights)) for name in outlines}
+        if (known := labels != NO_LABEL).any():
+            # By ranks, so that an epoch gains nothing by a boldness that calibration would undo.
+            each = [
+                auc(labels[known] == n, own) for n, own in enumerate(scored["chances"][known].T)
+            ]
+            figures["mean_auc"] = float(np.mean([area for area in each if area is not None]))
         return figures
 
     @cached_property

@@ -26,8 +26,7 @@ class Task(Protocol):
     def sampling_weights(self) -> np.ndarray: ...
 
     @property
-    def validation_weights(self) -> dict[str, np.ndarray]:
-        """For each figure, each validation photo's share in it."""
+    def validation_size(self) -> int: ...
 
     def build(self) -> nn.Module: ...
 
@@ -37,7 +36,10 @@ class Task(Protocol):
     def loss(self, outputs: tuple[Tensor, ...], *targets: Tensor) -> Tensor: ...
 
     def score(self, indices: np.ndarray, predict: Predict) -> dict[str, np.ndarray]:
-        """Each figure, for each of these validation photos. Higher is better."""
+        """Arrays with a row for each of these validation photos."""
+
+    def figures(self, scored: dict[str, np.ndarray]) -> dict[str, float]:
+        """From the rows of all validation photos. Higher is better."""
 
 
 @dataclass(frozen=True)
@@ -161,17 +163,14 @@ def _validate(task: Task, network: nn.Module, worker: Worker) -> dict[str, float
     if worker.count > 1:  # batch statistics differ by worker, and the first one's are kept
         for buffer in network.buffers():
             torch.distributed.broadcast(buffer, src=0)
-    weights = task.validation_weights
-    mine = np.arange(worker.rank, len(next(iter(weights.values()))), worker.count)
-    totals = dict.fromkeys(weights, 0.0)
-    for batch in (mine[start : start + 8] for start in range(0, len(mine), 8)):
-        figures = task.score(batch, predict)
-        for name in totals:
-            totals[name] += float(figures[name] @ weights[name][batch])
-    return {
-        name: _sum_over_workers(torch.tensor(total, device=worker.device), worker)
-        for name, total in totals.items()
-    }
+    size = task.validation_size
+    batches = [np.arange(start, min(size, start + 8)) for start in range(0, size, 8)]
+    mine = range(worker.rank, len(batches), worker.count)
+    shares = [{number: task.score(batches[number], predict) for number in mine}] * worker.count
+    if worker.count > 1:
+        torch.distributed.all_gather_object(shares, shares[0])
+    scored = [shares[number % worker.count][number] for number in range(len(batches))]
+    return task.figures({name: np.concatenate([s[name] for s in scored]) for name in scored[0]})
 
 
 def _sum_over_workers(value: Tensor, worker: Worker) -> float:

@@ -93,7 +93,7 @@ class _Training:
             state = train_on_cluster(task, schedule, checkpoints, settings.device, settings.workers)
         best = max(reversed(state["history"]), key=lambda epoch: epoch["validation"])
         results = {"photos": data.counts, "best_epoch": best["epoch"]}
-        results |= {figure: best[figure] for figure in task.validation_weights}
+        results |= {name: best[name] for name in ("jaccard", "box_iou", "mean_auc") if name in best}
         record = {"credit": settings.credit, "schedule": plan, **results}
         record |= {"history": state["history"], "parent": parent and parent.training}
         model = _model(spec, self.steps, state["best"], _seen(spec, data, parent), record)

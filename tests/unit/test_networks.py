@@ -55,7 +55,7 @@ def test_the_fast_relu6_gives_the_same_values_and_gradients():
 
 def test_a_batch_in_parts_has_the_gradients_of_the_whole():
     class Line:
-        sampling_weights = np.ones(50)
+        sampling_weights, validation_size = np.ones(50), 1
 
         def build(self):
             return torch.nn.Linear(3, 1)
@@ -69,7 +69,9 @@ def test_a_batch_in_parts_has_the_gradients_of_the_whole():
         def score(self, indices, predict):
             return {"figure": np.ones(1)}
 
-    Line.validation_weights = {"figure": np.ones(1)}
+        def figures(self, scored):
+            return {"figure": 1.0}
+
     plans = (Schedule(1, 3, 14, "sgd", 0.01, 0, 0, subdivisions=parts) for parts in (1, 4))
     whole, parted = (next(train(Line(), plan, ONE_WORKER, None))["network"] for plan in plans)
     torch.testing.assert_close(whole, parted, rtol=0.02, atol=0)
@@ -94,6 +96,16 @@ def test_a_frozen_front_keeps_its_weights_and_statistics(tmp_path):
     kept = [name for name in before if torch.equal(before[name], after[name])]
     front = ("normalise", "model.conv_stem", "model.bn1", "model.blocks.0", "model.blocks.1")
     assert kept == [name for name in before if name.removeprefix("encoder.").startswith(front)]
+
+
+def test_an_epoch_is_judged_by_its_ranking_and_not_by_its_boldness(tmp_path):
+    spec = JointSpec(**TINY, atrous_rates=(2, 3, 4), classes=("a", "b"))
+    pack, examples = packed(tmp_path, {n: (photo(n), b"", c) for n, c in enumerate([*"aabb", ""])})
+    table = example_table([examples], [1], spec.classes)
+    task = LesionTask(spec, False, pack, table, table)
+    for of_a, area in (([0.54, 0.53, 0.52, 0.51, 0], 1), ([0.99, 0.9, 0.95, 0.01, 0], 0.75)):
+        scored = {"jaccard": np.zeros(5), "chances": np.column_stack([of_a, 1 - np.array(of_a)])}
+        assert task.figures(scored) == {"mean_auc": area}
 
 
 def test_fine_tuning_keeps_what_the_parent_knows_of_a_class(store):
