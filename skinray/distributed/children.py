@@ -4,7 +4,7 @@ import os
 import pickle
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from itertools import zip_longest
 from typing import IO
@@ -24,7 +24,7 @@ _WORTH_A_CHILD = 24  # photos
 
 def score_in_children(
     entries: Sequence[Entry], reader: Reader, model: Model, masks: Location | None, cores: int
-) -> Iterator[pa.Table]:
+) -> Generator[pa.Table, None, None]:
     """A child that dies leaves its rows out. Ray can then find the file that is to blame."""
     shards = [entries[start : start + _SHARD] for start in range(0, len(entries), _SHARD)]
     count = min(cores, max(1, len(entries) // _WORTH_A_CHILD))

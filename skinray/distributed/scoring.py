@@ -2,7 +2,7 @@
 
 import logging
 import pickle
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -20,7 +20,7 @@ from skinray.storage.entries import Entry, Reader
 from skinray.storage.location import Location
 
 _SMALLEST_SHARD, _USUAL_SHARD, _LARGEST_SHARD = 2, 32, 256
-_MANY_SHARDS = 50  # each costs the driver and its worker some 20 ms
+_MANY_SHARDS = 50  # each costs the driver several milliseconds
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def score_entries(
     model: Model,
     masks: Location | None,
     placement: Placement,
-) -> Iterator[pa.Table]:
+) -> Generator[pa.Table, None, None]:
     ledger = CrashLedger()
     work = Work(
         model.spec, ray.put(model), reader, masks, ledger, placement.gpu, placement.precision

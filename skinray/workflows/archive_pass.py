@@ -1,7 +1,8 @@
 """One pass over an archive, which `score` and `extract-features` both are."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
+from contextlib import closing
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
@@ -108,10 +109,15 @@ class _Pass:
                 score_entries(entries, reader, self.model, masks, placement), len(entries)
             )
 
-    def _collect(self, tables: Iterator[pa.Table], count: int) -> None:
+    def _collect(self, tables: Generator[pa.Table, None, None], count: int) -> None:
         if self.record.device == "cpu" and not any(cache_folder().glob("*.xml")):
             log.info("The first run on a machine prepares the networks, for up to a minute")
-        with progress("Scoring", count) as advance, self.results.collecting() as add:
+        # Closed here: after an error it would outlive Ray, and its clean-up would start another.
+        with (
+            closing(tables),
+            progress("Scoring", count) as advance,
+            self.results.collecting() as add,
+        ):
             for rows in tables:
                 add(with_millimetres(rows, self.record.mm_per_pixel))
                 advance(len(rows))
