@@ -8,11 +8,12 @@ import socket
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+import psutil
 import ray
 from ray._private import ray_constants
 from ray._private.utils import get_num_cpus, read_ray_address
@@ -105,11 +106,22 @@ def _start_private() -> Iterator[None]:
                 _init("local", num_cpus=usable_cores(), include_dashboard=False)
             yield
         finally:
-            if node := ray._private.worker._global_node:  # these would keep the end waiting
-                for kill in (node.kill_dashboard, node.kill_monitor, node.kill_log_monitor):
-                    kill(check_alive=False)
-            ray.shutdown()
+            _stop_private()
             AuthenticationTokenLoader.instance().reset_cache()
+
+
+def _stop_private() -> None:
+    workers = []
+    if node := ray._private.worker._global_node:
+        for raylet in node.all_processes.get(ray_constants.PROCESS_TYPE_RAYLET, ()):
+            with suppress(psutil.NoSuchProcess):
+                workers += psutil.Process(raylet.process.pid).children(recursive=True)
+        for kill in (node.kill_dashboard, node.kill_monitor, node.kill_log_monitor):
+            kill(check_alive=False)  # these would keep the end waiting
+    ray.shutdown()
+    for worker in workers:  # one that is leaving as the head goes can wait for it for ever
+        with suppress(psutil.NoSuchProcess):
+            worker.kill()
 
 
 def _init(address: str, **options: Any) -> None:
