@@ -1,8 +1,5 @@
 """Which photos of a run show the same picture, or the same lesion."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import pyarrow as pa
 
@@ -13,6 +10,7 @@ from skinray.classifiers.splits import link_groups
 from skinray.imaging.appearance import THUMBNAIL_SIDE
 from skinray.imaging.views import to_view
 from skinray.storage.schema import feature_matrix
+from skinray.threads import map_in_threads
 
 COLUMNS = ("sha256", "thumbnail", "features")
 _BY_SKETCH, _BY_FEATURES, _CROWD = 1, 3, 8  # neighbours
@@ -77,12 +75,11 @@ def _agreements(thumbnails: np.ndarray, sketched: np.ndarray, pairs: np.ndarray)
         for start in range(0, len(chosen), _PAIRS_AT_ONCE)
     ]
 
-    def compare(job: tuple[int, np.ndarray]) -> np.ndarray:
-        first, second = thumbnails[pairs[job[1]].T]
-        return agreements(first, to_view(second, job[0]))
+    def compare(view: int, chosen: np.ndarray) -> np.ndarray:
+        first, second = thumbnails[pairs[chosen].T]
+        return agreements(first, to_view(second, view))
 
     best = np.zeros(len(pairs))
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        for (_, chosen), found in zip(jobs, pool.map(compare, jobs), strict=True):
-            best[chosen] = np.maximum(best[chosen], found)
+    for (_, chosen), found in zip(jobs, map_in_threads(compare, jobs), strict=True):
+        best[chosen] = np.maximum(best[chosen], found)
     return best

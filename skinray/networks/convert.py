@@ -22,9 +22,8 @@ def convert(spec: NetworkSpec, weights: bytes | None, target: Path) -> None:
         from skinray.networks.quantise import quantised
 
         graph = quantised(graph, spec)
-    partial = target.with_stem(
-        f"partial-{os.getpid()}"
-    )  # one whose parent was killed may still run
+    # A name of its own, since a converter whose parent was killed may still be running.
+    partial = target.with_stem(f"partial-{os.getpid()}")
     openvino.save_model(graph, partial, compress_to_fp16=False)
     for ending in (".bin", ".xml"):  # the second marks the pair as whole
         os.replace(partial.with_suffix(ending), target.with_suffix(ending))

@@ -101,7 +101,6 @@ def example_table(
     return pa.table(
         {
             "place": [example.place for example in examples],
-            "masked": [example.place.mask_size > 0 for example in examples],
             "label": [classes.index(e.label) if e.label else NO_LABEL for e in examples],
             "teacher": pa.array([example.teacher for example in examples], pa.list_(pa.float32())),
             "weight": np.concatenate(weights),

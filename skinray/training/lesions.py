@@ -107,7 +107,8 @@ class LesionTask:
 
     def figures(self, scored: dict[str, np.ndarray]) -> dict[str, float]:
         labels = self.validation["label"].to_numpy()
-        weights = self.validation["weight"].to_numpy() * self.validation["masked"].to_numpy()
+        masked = [Place(*place).mask_size > 0 for place in self.validation["place"].to_pylist()]
+        weights = self.validation["weight"].to_numpy() * masked
         outlines = [name for name in scored if name != "chances" and weights.any()]
         figures = {name: float(np.average(scored[name], weights=weights)) for name in outlines}
         if (known := labels != NO_LABEL).any():
