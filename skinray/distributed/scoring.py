@@ -15,7 +15,7 @@ from skinray.distributed.resources import Resources, check_fit, use_gpus
 from skinray.distributed.stages import FusedStages, InferStage, Work, finish_stage, prepare_stage
 from skinray.errors import UsageError
 from skinray.models.folder import Model
-from skinray.settings.scoring import PassSettings
+from skinray.settings.scoring import USUAL_PRECISION, PassSettings
 from skinray.storage.entries import Entry, Reader
 from skinray.storage.location import Location
 
@@ -39,13 +39,9 @@ class Placement:
 
 def place(settings: PassSettings, precision: str | None) -> Placement:
     """Pool sizes follow the cluster's resources."""
-    if settings.device == "gpu" and settings.placement == "fused":
-        raise UsageError("the fused placement runs on CPUs only. Leave out --placement")
-    if precision == "int8" and (settings.device == "gpu" or settings.placement == "split"):
-        raise UsageError("int8 runs on CPUs only, in one step. Leave out --device and --placement")
     gpu = settings.placement != "fused" and precision != "int8" and use_gpus(settings.device)
     split = gpu or settings.placement == "split"
-    precision = precision or ("float16" if gpu else "float32")
+    precision = precision or USUAL_PRECISION["gpu" if gpu else "cpu"]
     if precision == "float16" and not split:
         raise UsageError(
             "float16 needs a GPU. Use one, or leave out --precision and give a new RUN"

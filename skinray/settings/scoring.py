@@ -8,6 +8,7 @@ from skinray.settings.base import CommandSettings, HardwareSettings, Prevalence,
 
 DEFAULT_MODEL = "joint"
 Precision = Literal["float32", "float16", "int8"]
+USUAL_PRECISION = {"cpu": "float32", "gpu": "float16"}
 
 
 class StepSettings(CommandSettings):

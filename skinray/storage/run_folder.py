@@ -62,8 +62,8 @@ class RunFolder:
 
     def state(self) -> str:
         """Changes when the rows do, and not when the folder is copied."""
-        sizes = sorted((f.name, f.size) for f in self.results.walk() if f.name.endswith(".parquet"))
-        return hashlib.sha256(repr(sizes).encode()).hexdigest()[:16]
+        times = self.read(["path", "scored_at"])["scored_at"].to_numpy()
+        return hashlib.sha256(times.tobytes()).hexdigest()[:16]
 
     def record(self) -> RunRecord | None:
         """None if a run can be started here."""

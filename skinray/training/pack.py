@@ -52,8 +52,9 @@ class Pack:
             both = source.read(place.start, size)
         else:  # a request for each sample would starve the network
             if place.file not in self._copies:
-                copy = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115  (goes with the pack)
+                copy = tempfile.TemporaryFile()  # noqa: SIM115  (goes with the pack)
                 copy.write(source.read())
+                copy.flush()
                 self._copies.setdefault(place.file, copy)
             both = os.pread(self._copies[place.file].fileno(), size, place.start)
         return both[: place.photo_size], both[place.photo_size :]

@@ -14,7 +14,7 @@ from skinray.distributed.children import MOST_PHOTOS, score_in_children
 from skinray.environment import cache_folder, log
 from skinray.errors import SkinrayError
 from skinray.models.folder import Model, load_model
-from skinray.settings.scoring import PassSettings
+from skinray.settings.scoring import USUAL_PRECISION, PassSettings
 from skinray.storage.entries import Entry
 from skinray.storage.listing import Listing
 from skinray.storage.location import Location
@@ -26,7 +26,7 @@ from skinray.storage.run_folder import RunFolder, RunRecord
 from skinray.storage.schema import with_millimetres
 from skinray.storage.store import Store
 from skinray.workflows.progress import progress
-from skinray.workflows.run_binding import check_binding, first_precision
+from skinray.workflows.run_binding import check_binding, check_hardware, first_precision
 
 ChooseModel = Callable[[Model | None], Model]  # from the run's own model, if it has one
 _LIBRARIES = ("ray", "torch", "timm", "openvino", "opencv-python-headless", "pillow", "simplejpeg")
@@ -62,6 +62,7 @@ class _Pass:
         self.precision = (
             self.earlier.precision if self.earlier else first_precision(settings, model)
         )
+        check_hardware(settings, self.precision)
         # Once a run has masks it keeps them up to date, or they would outlive their rows.
         self.save_masks = settings.save_masks or bool(self.earlier and self.earlier.save_masks)
         self.results = Results(folder.results)
@@ -78,7 +79,7 @@ class _Pass:
         reader, masks = self.listing.reader, self.folder.masks if self.save_masks else None
         left = self.todo
         if self._suits_children() and not ray_is_wanted():
-            self._begin(self.precision or "float32", "cpu")
+            self._begin(self.precision or USUAL_PRECISION["cpu"], "cpu")
             tables = score_in_children(left, reader, self.model, masks, usable_cores())
             before = {entry.path: self.results.rows.get(entry.path) for entry in left}
             self._collect(tables, len(left))

@@ -11,12 +11,15 @@ from skinray.settings.scoring import ExtractFeaturesSettings
 from skinray.storage.store import Store
 from skinray.workflows.archive_pass import run_pass
 from skinray.workflows.chosen_model import with_steps
+from skinray.workflows.run_binding import check_hardware
 
 _PAPERS_MODEL = "deeplab-densenet"
 _PAPERS_BACKBONE = BackboneSpec(name="densenet201.tv_in1k", size=224, output="logits")
 
 
 def run(settings: ExtractFeaturesSettings) -> dict[str, Any]:
+    check_hardware(settings, settings.precision)  # before a minute goes into quantising
+
     def choose_model(own: Model | None) -> Model:
         usual = (own and own.spec.backbone) or _PAPERS_BACKBONE
         backbone = BackboneSpec(

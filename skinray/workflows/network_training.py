@@ -12,6 +12,7 @@ from skinray.distributed.training import train_on_cluster
 from skinray.models.folder import CHECKPOINTS, SEEN_FILE, WEIGHT_FILES, Model, check_free
 from skinray.models.seen import NOTHING_SEEN, carry_over, remember
 from skinray.models.spec import FuzzySpec, ModelSpec, Preprocessing
+from skinray.networks.encoders import feature_maps
 from skinray.networks.specs import DetectorSpec, SegmenterSpec, TrainedSpec
 from skinray.reporting.training import TrainingReport
 from skinray.settings.training import DiagnosingSettings, NetworkSettings, TrainJointSettings
@@ -40,6 +41,7 @@ def run_training(
     steps = Preprocessing(remove_hair=bool(settings.remove_hair), equalise=bool(settings.equalise))
     taught_by = isinstance(settings, TrainJointSettings) and settings.teacher
     teacher = Teacher(Store.of(settings).at(taught_by)) if taught_by else None
+    feature_maps(settings.encoder, settings.pretrained and not parent)  # may fail: before packing
     with folder.locked():
         with _new_pack(folder / CHECKPOINTS / "photos") as pack:
             data = gather(settings, Packer(settings.width, settings.height, steps, pack))
@@ -85,7 +87,7 @@ class _Training:
             inheritance(parent, spec) if parent else None,
             **aids,
         )
-        task.build()  # a wrong encoder or a failed download is best found here
+        task.build()  # an encoder that does not fit this network is best found here
         schedule = _schedule(settings, data.counts["training"])
         plan = asdict(schedule) | aids | ({"teacher": self.teacher.record} if self.teacher else {})
         checkpoints = self._checkpoints(data, spec, plan)

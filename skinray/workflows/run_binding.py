@@ -51,3 +51,10 @@ def first_precision(settings: PassSettings, model: Model) -> str | None:
             "Leave out --precision"
         )
     return settings.precision
+
+
+def check_hardware(settings: PassSettings, precision: str | None) -> None:
+    if settings.device == "gpu" and settings.placement == "fused":
+        raise UsageError("the fused placement runs on CPUs only. Leave out --placement")
+    if precision == "int8" and (settings.device == "gpu" or settings.placement == "split"):
+        raise UsageError("int8 runs on CPUs only, in one step. Leave out --device and --placement")

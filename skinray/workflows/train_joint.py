@@ -3,6 +3,7 @@
 from typing import Any
 
 from skinray.errors import UsageError
+from skinray.networks.encoders import Pyramid
 from skinray.networks.specs import JointSpec
 from skinray.settings.training import TrainJointSettings
 from skinray.workflows.fine_tuning import with_parent
@@ -12,6 +13,9 @@ from skinray.workflows.training_data import TrainingData
 
 def run(settings: TrainJointSettings) -> dict[str, Any]:
     settings, parent = with_parent(settings, JointSpec)
+    if settings.freeze_stride:  # refused now, and not after the photos are packed
+        encoder = Pyramid(settings.encoder, (), pretrained=False)
+        encoder.freeze(settings.freeze_stride, settings.width, settings.height)
 
     def design(data: TrainingData) -> JointSpec:
         can_outline = parent and isinstance(parent.spec.network, JointSpec)

@@ -59,6 +59,9 @@ def test_the_configs_load(config):
         (["score", "nowhere", "run"], "does not exist"),
         (["score", "a", "run", "--model", "deeplab"], "deeplab-densenet"),
         (["score", "gs://a", "run"], "s3://"),
+        (["extract-features", "a", "run", "--precision=int8", "--device=gpu"], "CPUs only"),
+        (["train", "joint", "a", "m", "--from=joint", "--freeze-stride=3"], "one of 2, 4, 8"),
+        (["train", "segmenter", "a", "m", "--masks=b", "--encoder=resnet1"], "Did you mean"),
         (["evaluate", "nowhere", "--labels", "t.csv"], "is no run"),
     ],
 )

@@ -1,6 +1,8 @@
 import csv
 import io
 import os
+import shutil
+from datetime import UTC, datetime
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +13,7 @@ from skinray.settings.base import CommandSettings
 from skinray.storage.location import LocalPath
 from skinray.storage.mask_files import mask_name
 from skinray.storage.results import Results, read_results
+from skinray.storage.run_folder import RunFolder
 from skinray.storage.schema import result_schema
 from skinray.storage.store import Store
 from skinray.storage.tables import csv_bytes
@@ -52,6 +55,16 @@ def test_rows_stay_unique_when_any_write_is_the_last(tmp_path, monkeypatch):
             assert all(
                 dict(after).get(p) in (before.get(p), wanted.get(p)) for p in before | wanted
             )
+
+
+def test_the_state_follows_the_rows_and_not_their_size_or_place(tmp_path):
+    run, states = RunFolder(LocalPath(str(tmp_path / "run"))), set()
+    for day in (1, 2):
+        row = {"path": "a", "scored_at": datetime(2020, 1, day, tzinfo=UTC)}
+        Results(run.results).commit(pa.Table.from_pylist([row], result_schema(())))
+        states.add(run.state())
+    copy = RunFolder(LocalPath(str(shutil.copytree(tmp_path / "run", tmp_path / "copy"))))
+    assert len(states) == 2 and copy.state() == run.state()
 
 
 def test_of_two_writers_in_a_bucket_the_slower_stops(bucket):
