@@ -126,6 +126,8 @@ class TrainJointSettings(NetworkSettings, DiagnosingSettings):
     """Leave the encoder as it is up to its map at this stride; 4 saves a third of a step"""
     consistency: NonNegativeFloat = 0
     """Show each photo in two views, and give this weight to their diagnoses' agreement"""
+    blend: Annotated[float, Field(ge=0, lt=1)] = 0
+    """At the end, move the weights this share of the way back to those of --from"""
     teacher: Where | None = None
     """A run of `extract-features` on the same photos, whose features give soft labels"""
 

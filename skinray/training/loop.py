@@ -93,7 +93,7 @@ def train(task: Task, schedule: Schedule, worker: Worker, resumed: State | None)
         mean_loss = _sum_over_workers(loss_sum, worker) / (len(steps) * worker.count)
         if not math.isfinite(mean_loss):
             raise SkinrayError("training diverged. Lower --learning-rate")
-        figures = _validate(task, network, worker)
+        figures = validate(task, network, worker)
         score = sum(figures.values()) / len(figures)
         if all(score >= earlier["validation"] for earlier in history):
             best = weights_of(network)
@@ -153,7 +153,7 @@ def _batches(
 
 
 @torch.no_grad()
-def _validate(task: Task, network: nn.Module, worker: Worker) -> dict[str, float]:
+def validate(task: Task, network: nn.Module, worker: Worker) -> dict[str, float]:
     def predict(pixels: np.ndarray) -> list[np.ndarray]:
         with _mixed_precision(worker.device):
             outputs = network(torch.from_numpy(pixels).to(worker.device))

@@ -20,10 +20,7 @@ def mask_loss(logits: Tensor, masks: Tensor) -> Tensor:
 
 
 def class_loss(logits: Tensor, labels: Tensor, prior: Tensor) -> Tensor:
-    """The `prior` of the batches is added here, so that the network need not learn it.
-
-    Labels are not smoothed: that levels all small probabilities, whose order a screening needs.
-    """
+    """The `prior` of the batches is added here, so that the network need not learn it."""
     return F.cross_entropy(logits.float() + prior.log(), labels, reduction="none")
 
 

@@ -49,6 +49,15 @@ def inheritance(parent: Model, spec: TrainedSpec) -> tuple[bytes, tuple[str, ...
     return weights, ("to_scores", "heads")
 
 
+def blended(weights: bytes, start: bytes, left_behind: tuple[str, ...], share: float) -> bytes:
+    """`share` of the way back to the `inheritance` (Wortsman et al. 2022)."""
+    own = safetensors.numpy.load(weights)
+    for name, old in safetensors.numpy.load(start).items():
+        if old.dtype.kind == "f" and not name.startswith(left_behind):
+            own[name] = own[name] + share * (old - own[name])
+    return safetensors.numpy.save(own)
+
+
 def _with_head_for(weights: bytes, old: tuple[str, ...], new: tuple[str, ...]) -> bytes:
     """A class that the parent knows, by any usual name, keeps its row. Others get the mean row."""
     known = [usual_name(name) for name in old]

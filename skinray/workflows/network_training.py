@@ -7,12 +7,15 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import torch
+
 from skinray.distributed.cluster import connected
 from skinray.distributed.training import train_on_cluster
 from skinray.models.folder import CHECKPOINTS, SEEN_FILE, WEIGHT_FILES, Model, check_free
 from skinray.models.seen import NOTHING_SEEN, carry_over, remember
 from skinray.models.spec import FuzzySpec, ModelSpec, Preprocessing
 from skinray.networks.encoders import feature_maps
+from skinray.networks.modules import load_network
 from skinray.networks.specs import DetectorSpec, SegmenterSpec, TrainedSpec
 from skinray.reporting.training import TrainingReport
 from skinray.settings.training import DiagnosingSettings, NetworkSettings, TrainJointSettings
@@ -20,9 +23,9 @@ from skinray.storage.location import LocalPath, Location
 from skinray.storage.store import Store
 from skinray.training.examples import Packer, example_table, fingerprint
 from skinray.training.lesions import LesionTask
-from skinray.training.loop import Schedule
+from skinray.training.loop import Schedule, Worker, validate
 from skinray.training.pack import PackWriter
-from skinray.workflows.fine_tuning import inheritance
+from skinray.workflows.fine_tuning import blended, inheritance
 from skinray.workflows.network_diagnosis import add_diagnosis
 from skinray.workflows.new_diagnosis import NewDiagnosis
 from skinray.workflows.teacher import Teacher
@@ -94,11 +97,16 @@ class _Training:
         with connected():
             state = train_on_cluster(task, schedule, checkpoints, settings.device, settings.workers)
         best = max(reversed(state["history"]), key=lambda epoch: epoch["validation"])
-        results = {"photos": data.counts, "best_epoch": best["epoch"]}
+        results, weights = {"photos": data.counts, "best_epoch": best["epoch"]}, state["best"]
+        if task.parent and isinstance(settings, TrainJointSettings) and settings.blend:
+            weights = blended(weights, *task.parent, settings.blend)
+            here = Worker(0, 1, torch.device("cpu"), threads=1)
+            best = validate(task, load_network(spec, weights), here)
+            results["blend"] = settings.blend
         results |= {name: best[name] for name in ("jaccard", "box_iou", "mean_auc") if name in best}
         record = {"credit": settings.credit, "schedule": plan, **results}
         record |= {"history": state["history"], "parent": parent and parent.training}
-        model = _model(spec, self.steps, state["best"], _seen(spec, data, parent), record)
+        model = _model(spec, self.steps, weights, _seen(spec, data, parent), record)
         report = TrainingReport()
         report.add_epochs(state["history"])
         if diagnosis and data.classes:

@@ -13,13 +13,15 @@ from skinray.workflows.training_data import TrainingData
 
 def run(settings: TrainJointSettings) -> dict[str, Any]:
     settings, parent = with_parent(settings, JointSpec)
+    joint_parent = parent and isinstance(parent.spec.network, JointSpec)
+    if settings.blend and not joint_parent:
+        raise UsageError("--blend needs a joint network to go back to. Start --from one")
     if settings.freeze_stride:  # refused now, and not after the photos are packed
         encoder = Pyramid(settings.encoder, (), pretrained=False)
         encoder.freeze(settings.freeze_stride, settings.width, settings.height)
 
     def design(data: TrainingData) -> JointSpec:
-        can_outline = parent and isinstance(parent.spec.network, JointSpec)
-        if not (can_outline or any(e.place.mask_size for own in data.training for e in own)):
+        if not (joint_parent or any(e.place.mask_size for own in data.training for e in own)):
             raise UsageError("no training photo has a mask. Give --masks, or start --from joint")
         shape = settings.model_dump(include=set(JointSpec.model_fields))
         return JointSpec(**shape, atrous_rates=atrous_rates(settings), classes=data.classes)

@@ -59,11 +59,13 @@ def test_a_joint_network_learns_from_masks_and_labels(tmp_path, joint, new_photo
 def test_a_clinic_fine_tunes_on_its_own_classes(tmp_path, joint, archive, new_photos):
     skinray.extract_features(new_photos, tmp_path / "teacher", segmenter="fuzzy", **SMALL_BACKBONE)
     tuning = ["--from", joint["model"], "--labels", "folders", "--class-map", "vascular=nevus"]
-    tuning += ["--epochs", 1, "--samples-per-epoch", 160, "--workers", 1]
+    tuning += ["--epochs", 1, "--samples-per-epoch", 160, "--workers", 1, "--blend", 0.25]
     tuning += ["--teacher", tmp_path / "teacher", "--consistency", 0.5, "--freeze-stride", 4]
     done = command("train", "joint", new_photos, tmp_path / "model", *tuning)
     assert done.returncode == 0 and "balanced accuracy" in done.stdout, done.stderr
     assert "teacher knows 27 of" in done.stderr and "Training on 27 photos" in done.stderr
+    record = json.loads((tmp_path / "model/model.json").read_text())["training"]["network"]
+    assert record["blend"] == 0.25 and record["jaccard"] != record["history"][0]["jaccard"]
     plots = {file.stem for file in (tmp_path / "model/training").glob("*.png")}
     assert plots == {"roc", "confusion", "calibration", "convergence", "learning_curve"}
 

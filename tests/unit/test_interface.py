@@ -44,6 +44,7 @@ def test_a_wrong_config_names_the_fix(tmp_path, text, said):
 @pytest.mark.parametrize("config", sorted(CHECKOUT.glob("configs/*/*.yaml")), ids=str)
 def test_the_configs_load(config):
     names = {"features": "extract_features", "compact": "train_detector"}
+    names |= dict.fromkeys(("first-round", "second-round"), "train_joint")
     settings = COMMANDS[names.get(config.stem, f"train_{config.stem}")]
     needed = {name: "x" for name, field in settings.model_fields.items() if field.is_required()}
     assert settings.load(config, **needed).model_fields_set > set(needed)
@@ -61,6 +62,7 @@ def test_the_configs_load(config):
         (["score", "gs://a", "run"], "s3://"),
         (["extract-features", "a", "run", "--precision=int8", "--device=gpu"], "CPUs only"),
         (["train", "joint", "a", "m", "--from=joint", "--freeze-stride=3"], "one of 2, 4, 8"),
+        (["train", "joint", "a", "m", "--from=fuzzy-yolo", "--blend=0.5"], "a joint network"),
         (["train", "segmenter", "a", "m", "--masks=b", "--encoder=resnet1"], "Did you mean"),
         (["evaluate", "nowhere", "--labels", "t.csv"], "is no run"),
     ],

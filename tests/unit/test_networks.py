@@ -5,6 +5,7 @@ import shutil
 import cv2
 import numpy as np
 import pytest
+import safetensors.numpy
 import torch
 
 from skinray.errors import UsageError
@@ -24,7 +25,7 @@ from skinray.training.lesions import LesionTask
 from skinray.training.loop import Schedule, train
 from skinray.training.losses import disagreement, teacher_loss
 from skinray.training.pack import Pack, PackWriter
-from skinray.workflows.fine_tuning import inheritance
+from skinray.workflows.fine_tuning import blended, inheritance
 from tests.support.files import lesion, mask, photo, write
 from tests.support.models import ONE_WORKER, TINY, packed, schedule, tiny_task
 
@@ -129,6 +130,17 @@ def test_the_losses_on_views_and_teachers_have_the_values_worked_out_by_hand():
     assert teacher_loss(logits[:1], logits[1:2], torch.ones(2)).item() == pytest.approx(
         expected, 1e-4
     )
+
+
+def test_a_blend_moves_only_the_inherited_weights_back():
+    new, old = (
+        safetensors.numpy.save(
+            {"a": np.full(2, n, "f"), "head": np.full(n, n, "f"), "count": np.array([n])}
+        )
+        for n in (8, 4)
+    )
+    mixed = safetensors.numpy.load(blended(new, old, ("head",), 0.25))
+    assert {k: v.tolist() for k, v in mixed.items()} == {"a": [7, 7], "head": [8] * 8, "count": [8]}
 
 
 @pytest.mark.parametrize("on_s3", [False, True])

@@ -1,4 +1,5 @@
-# The shipped joint network. Paths are relative to the folder that holds data/ (docs/training.md).
+# The shipped joint network, from the model that first-round.yaml makes (docs/training.md).
+# Paths are relative to the folder that holds data/.
 labels: data/ham10000/HAM10000_metadata.csv
 split: standard
 extra_data:
@@ -12,12 +13,16 @@ extra_data:
     labels: data/isic2017/ISIC-2017_Validation_Part3_GroundTruth.csv
     class_map: *isic2017
     part: val
-epochs: 14
-samples_per_epoch: 9600
-batch_size: 24
-learning_rate: 0.0006
-weight_decay: 0.05
-workers: 1
+freeze_stride: 4
+consistency: 0.5
+blend: 0.25
+epochs: 28
+samples_per_epoch: 6400
+batch_size: 32
+learning_rate: 0.001
+weight_decay: 0.1
+workers: 2
+seed: 1
 credit: >-
   HAM10000 (CC BY-NC 4.0; ViDIR Group, Medical University of Vienna; Tschandl, Rosendahl and
   Kittler 2018; masks: Tschandl et al. 2020) at 400x300, and ISIC 2017 (CC0; Codella, Gutman,
