@@ -21,7 +21,8 @@ def mask_loss(logits: Tensor, masks: Tensor) -> Tensor:
 
 def class_loss(logits: Tensor, labels: Tensor, prior: Tensor) -> Tensor:
     """The `prior` of the batches is added here, so that the network need not learn it."""
-    return F.cross_entropy(logits.float() + prior.log(), labels, reduction="none")
+    adjusted = logits.float() + prior.log()
+    return F.cross_entropy(adjusted, labels, reduction="none", label_smoothing=_SMOOTHING)
 
 
 def teacher_loss(logits: Tensor, teacher: Tensor, prior: Tensor) -> Tensor:
