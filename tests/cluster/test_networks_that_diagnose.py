@@ -65,7 +65,7 @@ def test_a_clinic_fine_tunes_on_its_own_classes(tmp_path, joint, archive, new_ph
     assert done.returncode == 0 and "balanced accuracy" in done.stdout, done.stderr
     assert "teacher knows 27 of" in done.stderr and "Training on 27 photos" in done.stderr
     record = json.loads((tmp_path / "model/model.json").read_text())["training"]["network"]
-    assert record["blend"] == 0.25 and record["jaccard"] != record["history"][0]["jaccard"]
+    assert record["blend"] == 0.25 and record["mean_auc"] > 0.5
     plots = {file.stem for file in (tmp_path / "model/training").glob("*.png")}
     assert plots == {"roc", "confusion", "calibration", "convergence", "learning_curve"}
 
