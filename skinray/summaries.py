@@ -95,7 +95,8 @@ def _reproduction(result: Result) -> Iterator[str]:
 
 def _network(result: Result) -> Iterator[str]:
     yield "Trained on {training} photos, validated on {validation}".format(**result["photos"])
-    yield f"Kept epoch {result['best_epoch']}. On the validation photos, which chose it:"
+    blend = f", blended {result['blend']} of the way back" if "blend" in result else ""
+    yield f"Kept epoch {result['best_epoch']}{blend}. On the validation photos, which chose it:"
     yield from _figures(result, ("jaccard", "box_iou"))
     if "validation" in result:
         yield from _diagnoses(result["validation"])

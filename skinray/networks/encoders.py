@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 
 import timm
 import torch
@@ -35,10 +36,11 @@ def feature_maps(name: str, pretrained: bool) -> nn.Module:
     check_name(name)
     logging.getLogger("timm").setLevel(logging.ERROR)  # it warns that the head is unused
     options = pretrained_options(name) if pretrained else {}
-    try:
-        return timm.create_model(name, features_only=True, **options)
-    except RuntimeError:
-        raise UsageError(f"{name} gives no feature maps. Choose a convolutional model") from None
+    with suppress(RuntimeError):
+        model = timm.create_model(name, features_only=True, **options)
+        if getattr(model, "output_fmt", "") != "NHWC":
+            return model
+    raise UsageError(f"{name} gives no convolutional maps. Choose a convolutional model")
 
 
 class Pyramid(nn.Module):
@@ -50,7 +52,7 @@ class Pyramid(nn.Module):
         self.normalise = Normalise(self.model)
         levels = self.model.feature_info.get_dicts()  # type: ignore[union-attr, operator]
         by_stride = {level["reduction"]: index for index, level in enumerate(levels)}
-        if not set(strides) <= set(by_stride) or getattr(self.model, "output_fmt", "") == "NHWC":
+        if not set(strides) <= set(by_stride):
             raise UsageError(
                 f"{name} has no convolutional maps at strides {', '.join(map(str, strides))}. "
                 "Choose a convolutional model"

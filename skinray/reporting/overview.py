@@ -25,7 +25,7 @@ class Overview:
     @staticmethod
     def columns(classes: tuple[str, ...]) -> list[str]:
         labelled = ["label", *map(probability_column, classes)] if classes else []
-        return ["path", "error", "flags", *labelled]
+        return ["path", "error", "flags", "scored_at", *labelled]
 
     @cached_property
     def risks(self) -> np.ndarray:

@@ -8,13 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from skinray.errors import UsageError
-from skinray.storage.run_folder import RunFolder
+from skinray.storage.run_folder import RunFolder, state_of
 
 MOST_FINDINGS = 24
 _MOST_IN_GROUP = 6
 
 
-def saved_audit(folder: RunFolder, paths: pa.ChunkedArray) -> dict[str, Any]:
+def saved_audit(folder: RunFolder, run: pa.Table) -> dict[str, Any]:
     """The first findings of each kind, as groups of rows, each with a caption."""
     if folder.audit.info() is None:
         return {"counts": {}, "groups": {}}
@@ -29,7 +29,7 @@ def saved_audit(folder: RunFolder, paths: pa.ChunkedArray) -> dict[str, Any]:
             **{kind: saved[kind] for kind in ("conflicts", "straddling") if kind in saved},
             **({"doubtful_labels": doubts} if "doubtful_labels" in saved else {}),
         }
-        outdated = saved["run_state"] != folder.state()
+        outdated = saved["run_state"] != state_of(run)
     except (ValueError, KeyError, TypeError, AttributeError):
         raise UsageError(f"{folder.audit} is damaged. Run `audit` again, or delete it") from None
     first = {
@@ -37,8 +37,8 @@ def saved_audit(folder: RunFolder, paths: pa.ChunkedArray) -> dict[str, Any]:
         for kind, groups in kinds.items()
     }
     named = pa.array({p for own in first.values() for group in own for p, _ in group}, pa.string())
-    rows = np.flatnonzero(pc.is_in(paths, named))
-    row_of = dict(zip(paths.take(rows).to_pylist(), rows.tolist(), strict=True))
+    rows = np.flatnonzero(pc.is_in(run["path"], named))
+    row_of = dict(zip(run["path"].take(rows).to_pylist(), rows.tolist(), strict=True))
     return {
         "outdated": outdated,
         "counts": {kind: len(groups) for kind, groups in kinds.items()},

@@ -126,6 +126,8 @@ class TrainJointSettings(NetworkSettings, DiagnosingSettings):
     """Leave the encoder as it is up to its map at this stride; 4 saves a third of a step"""
     consistency: NonNegativeFloat = 0
     """Show each photo in two views, and give this weight to their diagnoses' agreement"""
+    mixup: Annotated[float, Field(ge=0, le=1)] = 0
+    """Lay another photo over this share of the samples, and mix their labels and masks alike"""
     blend: Annotated[float, Field(ge=0, lt=1)] = 0
     """At the end, move the weights this share of the way back to those of --from"""
     teacher: Where | None = None

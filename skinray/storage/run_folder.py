@@ -60,11 +60,6 @@ class RunFolder:
     def report(self) -> Location:
         return self.root / "report.html"
 
-    def state(self) -> str:
-        """Changes when the rows do, and not when the folder is copied."""
-        times = self.read(["path", "scored_at"])["scored_at"].to_numpy()
-        return hashlib.sha256(times.tobytes()).hexdigest()[:16]
-
     def record(self) -> RunRecord | None:
         """None if a run can be started here."""
         file = self.root / "run.json"
@@ -97,3 +92,8 @@ class RunFolder:
         if table is None:
             raise UsageError(f"the run {self.root} has no results yet. Finish scoring it first")
         return table
+
+
+def state_of(rows: pa.Table) -> str:
+    """Of a whole run, read with `scored_at`. It changes with the rows, and not by copying."""
+    return hashlib.sha256(rows["scored_at"].to_numpy().tobytes()).hexdigest()[:16]

@@ -18,6 +18,19 @@ def augment(
     return _change_quality(pixels, rng), mask
 
 
+def mix(
+    first: tuple[np.ndarray, ...], second: tuple[np.ndarray, ...], share: float
+) -> tuple[np.ndarray, ...]:
+    """Two photos laid over each other, and their truths likewise (Zhang et al. 2018).
+
+    Booleans say which truths are known, and hold only where they do for both.
+    """
+    return tuple(
+        a & b if a.dtype == bool else cv2.addWeighted(a, share, b, 1 - share, 0).reshape(a.shape)
+        for a, b in zip(first, second, strict=True)
+    )
+
+
 def _change_view(
     pixels: np.ndarray, mask: np.ndarray, width: int, height: int, rng: Generator
 ) -> tuple[np.ndarray, np.ndarray]:

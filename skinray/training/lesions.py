@@ -21,7 +21,7 @@ from skinray.networks.specs import DetectorSpec, TrainedSpec
 from skinray.networks.yolo import places
 from skinray.storage.decode import decode_mask, decode_photo
 from skinray.training import losses
-from skinray.training.augment import augment
+from skinray.training.augment import augment, mix
 from skinray.training.examples import NO_LABEL
 from skinray.training.loop import Predict
 from skinray.training.pack import Pack, Place
@@ -39,6 +39,7 @@ class LesionTask:
     parent: tuple[bytes, tuple[str, ...]] | None = None  # the arguments of `inherit`
     freeze_stride: int = 0
     consistency: float = 0
+    mixup: float = 0
 
     def build(self) -> nn.Module:
         network = build_network(self.spec, self.pretrained and not self.parent)
@@ -58,11 +59,21 @@ class LesionTask:
         return len(self.validation)
 
     def sample(self, index: int, rng: Generator) -> list[tuple[np.ndarray, ...]]:
+        views = self._views(index, rng)
+        if rng.random() >= self.mixup:
+            return views
+        other = rng.choice(len(self.training), p=self.sampling_weights)
+        share = rng.random()
+        return [mix(*pair, share) for pair in zip(views, self._views(other, rng), strict=True)]
+
+    def _views(self, index: int, rng: Generator) -> list[tuple[np.ndarray, ...]]:
         pixels, mask = self._unpack(self.training, index)
         levels = np.zeros(pixels.shape[:2], np.uint8) if mask is None else mask * np.uint8(255)
         label, taught = (self.training[name][index].as_py() for name in ("label", "teacher"))
+        classes = (np.arange(len(self._prior)) == label).astype(np.float32)
         teacher = np.array(taught or [0] * len(self._prior), np.float32)
-        truth = np.array(mask is not None), np.array(label), teacher, np.array(bool(taught))
+        known = mask is not None, label != NO_LABEL, bool(taught)
+        truth = classes, teacher, np.array(known)
         views: list[tuple[np.ndarray, ...]] = []
         for _ in range(2 if self.consistency else 1):
             view, outline = augment(pixels, levels, self.spec.width, self.spec.height, rng)
@@ -73,9 +84,9 @@ class LesionTask:
 
     def loss(self, outputs: tuple[Tensor, ...], *targets: Tensor) -> Tensor:
         """A missing truth counts with zero, so that every worker has every gradient."""
-        outlines, has_outline, labels, teacher, has_teacher = targets
+        outlines, labels, teacher, known = targets
+        has_outline, has_label, has_teacher = known.unbind(1)
         found = dict(zip(self.spec.outputs, outputs, strict=True))
-        has_label, labels = labels != NO_LABEL, labels.clamp(min=0)
         prior = self._prior.to(labels.device)
         if isinstance(self.spec, DetectorSpec):
             assigned = losses.assign(self._places.to(labels.device), outlines)

@@ -20,7 +20,9 @@ def mask_loss(logits: Tensor, masks: Tensor) -> Tensor:
 
 
 def class_loss(logits: Tensor, labels: Tensor, prior: Tensor) -> Tensor:
-    """The `prior` of the batches is added here, so that the network need not learn it."""
+    """`labels` holds each class's share of a photo. The `prior` of the batches is added here, so
+    that the network need not learn it.
+    """
     adjusted = logits.float() + prior.log()
     return F.cross_entropy(adjusted, labels, reduction="none", label_smoothing=_SMOOTHING)
 
@@ -41,7 +43,7 @@ def disagreement(logits: Tensor) -> Tensor:
 
 def logistic_class_loss(logits: Tensor, labels: Tensor, prior: Tensor) -> Tensor:
     """YOLOv3's binary cross-entropy of each class, over the last axis."""
-    truth = F.one_hot(labels, len(prior)) * (1 - _SMOOTHING) + _SMOOTHING / 2
+    truth = labels * (1 - _SMOOTHING) + _SMOOTHING / 2
     return _cross_entropy(logits + prior.logit(), truth.expand_as(logits)).mean(-1)
 
 

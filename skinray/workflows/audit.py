@@ -13,6 +13,7 @@ from skinray.auditing.labels import doubtful_labels
 from skinray.classifiers.splits import link_groups
 from skinray.environment import log
 from skinray.settings.review import AuditSettings
+from skinray.storage.run_folder import state_of
 from skinray.storage.schema import feature_matrix
 from skinray.storage.store import Store
 from skinray.workflows.cohort import Cohort
@@ -21,8 +22,7 @@ from skinray.workflows.finished_run import open_run
 
 def run(settings: AuditSettings) -> dict[str, Any]:
     folder, _ = open_run(Store.of(settings).at(settings.run))
-    state = folder.state()
-    rows = folder.read(["path", *COLUMNS])
+    rows = folder.read(["path", "scored_at", *COLUMNS])
     paths, sha256s = rows["path"].to_pylist(), rows["sha256"].fill_null("").to_pylist()
     cohort = Cohort(settings, paths, settings.labels)
     labels = cohort.labels(settings.label_column, settings.class_map) if settings.labels else None
@@ -41,7 +41,8 @@ def run(settings: AuditSettings) -> dict[str, Any]:
     if labels is not None:
         result["conflicts"] = _disagreeing(duplicates, paths, labels)
         result["doubtful_labels"] = _doubts(rows, labels, groups)
-    folder.audit.write(json.dumps(result | {"run_state": state}, indent=1).encode() + b"\n")
+    saved = result | {"run_state": state_of(rows)}
+    folder.audit.write(json.dumps(saved, indent=1).encode() + b"\n")
     return {"audit": str(folder.audit), **result}
 
 

@@ -14,7 +14,7 @@ from skinray.distributed.training import train_on_cluster
 from skinray.models.folder import CHECKPOINTS, SEEN_FILE, WEIGHT_FILES, Model, check_free
 from skinray.models.seen import NOTHING_SEEN, carry_over, remember
 from skinray.models.spec import FuzzySpec, ModelSpec, Preprocessing
-from skinray.networks.encoders import feature_maps
+from skinray.networks.encoders import Pyramid
 from skinray.networks.modules import load_network
 from skinray.networks.specs import DetectorSpec, SegmenterSpec, TrainedSpec
 from skinray.reporting.training import TrainingReport
@@ -44,7 +44,7 @@ def run_training(
     steps = Preprocessing(remove_hair=bool(settings.remove_hair), equalise=bool(settings.equalise))
     taught_by = isinstance(settings, TrainJointSettings) and settings.teacher
     teacher = Teacher(Store.of(settings).at(taught_by)) if taught_by else None
-    feature_maps(settings.encoder, settings.pretrained and not parent)  # may fail: before packing
+    _check_encoder(settings, settings.pretrained and not parent)
     with folder.locked():
         with _new_pack(folder / CHECKPOINTS / "photos") as pack:
             data = gather(settings, Packer(settings.width, settings.height, steps, pack))
@@ -52,6 +52,13 @@ def run_training(
             results = job.run(teacher.with_soft_labels(data) if teacher else data, design(data))
         (folder / CHECKPOINTS).delete_folder()
     return {"model": str(folder), **results}
+
+
+def _check_encoder(settings: NetworkSettings, pretrained: bool) -> None:
+    """A wrong name or stride, or a failed download, should not wait for the photos' packing."""
+    encoder = Pyramid(settings.encoder, (), pretrained)
+    if isinstance(settings, TrainJointSettings) and settings.freeze_stride:
+        encoder.freeze(settings.freeze_stride, settings.width, settings.height)
 
 
 @contextmanager
@@ -80,7 +87,7 @@ class _Training:
         diagnosis = isinstance(settings, DiagnosingSettings) and NewDiagnosis.of(
             settings, data.classes
         )
-        aids = settings.model_dump(include={"freeze_stride", "consistency"})
+        aids = settings.model_dump(include={"freeze_stride", "consistency", "mixup"})
         task = LesionTask(
             spec,
             settings.pretrained,

@@ -36,7 +36,7 @@ def run(settings: ReportSettings) -> dict[str, Any]:
     overview = Overview(folder.read(Overview.columns(classes)), classes)
     paths = overview.rows["path"]
     truth = _truth(settings) if settings.labels or settings.masks else None
-    audit = saved_audit(folder, paths)
+    audit = saved_audit(folder, overview.rows)
     findings = [list(rows) for rows in truth["mistakes"].values()] if truth else []
     findings += [[row for group in own for row, _ in group] for own in audit["groups"].values()]
     values = {

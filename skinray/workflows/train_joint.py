@@ -3,7 +3,6 @@
 from typing import Any
 
 from skinray.errors import UsageError
-from skinray.networks.encoders import Pyramid
 from skinray.networks.specs import JointSpec
 from skinray.settings.training import TrainJointSettings
 from skinray.workflows.fine_tuning import with_parent
@@ -16,9 +15,6 @@ def run(settings: TrainJointSettings) -> dict[str, Any]:
     joint_parent = parent and isinstance(parent.spec.network, JointSpec)
     if settings.blend and not joint_parent:
         raise UsageError("--blend needs a joint network to go back to. Start --from one")
-    if settings.freeze_stride:  # refused now, and not after the photos are packed
-        encoder = Pyramid(settings.encoder, (), pretrained=False)
-        encoder.freeze(settings.freeze_stride, settings.width, settings.height)
 
     def design(data: TrainingData) -> JointSpec:
         if not (joint_parent or any(e.place.mask_size for own in data.training for e in own)):

@@ -6,6 +6,7 @@ import json
 import numpy as np
 import pytest
 from PIL import Image
+from safetensors.numpy import load_file
 
 import skinray
 from skinray import UsageError
@@ -59,13 +60,19 @@ def test_a_joint_network_learns_from_masks_and_labels(tmp_path, joint, new_photo
 def test_a_clinic_fine_tunes_on_its_own_classes(tmp_path, joint, archive, new_photos):
     skinray.extract_features(new_photos, tmp_path / "teacher", segmenter="fuzzy", **SMALL_BACKBONE)
     tuning = ["--from", joint["model"], "--labels", "folders", "--class-map", "vascular=nevus"]
-    tuning += ["--epochs", 1, "--samples-per-epoch", 160, "--workers", 1, "--blend", 0.25]
+    tuning += ["--epochs", 1, "--samples-per-epoch", 160, "--workers", 1, "--blend", 0.99]
     tuning += ["--teacher", tmp_path / "teacher", "--consistency", 0.5, "--freeze-stride", 4]
+    tuning += ["--mixup", 0.5, "--learning-rate", 0.01]
     done = command("train", "joint", new_photos, tmp_path / "model", *tuning)
     assert done.returncode == 0 and "balanced accuracy" in done.stdout, done.stderr
     assert "teacher knows 27 of" in done.stderr and "Training on 27 photos" in done.stderr
     record = json.loads((tmp_path / "model/model.json").read_text())["training"]["network"]
-    assert record["blend"] == 0.25 and record["mean_auc"] > 0.5
+    assert record["blend"] == 0.99 and record["mean_auc"] > 0.5 and "blended" in done.stdout
+    old, new = (
+        load_file(f"{folder}/network.safetensors")["to_mask.weight"]
+        for folder in (joint["model"], tmp_path / "model")
+    )
+    assert 0 < np.abs(new - old).max() < 0.001  # unblended, a single step moves them by 0.01
     plots = {file.stem for file in (tmp_path / "model/training").glob("*.png")}
     assert plots == {"roc", "confusion", "calibration", "convergence", "learning_curve"}
 

@@ -44,8 +44,8 @@ def test_a_wrong_config_names_the_fix(tmp_path, text, said):
 @pytest.mark.parametrize("config", sorted(CHECKOUT.glob("configs/*/*.yaml")), ids=str)
 def test_the_configs_load(config):
     names = {"features": "extract_features", "compact": "train_detector"}
-    names |= dict.fromkeys(("first-round", "second-round"), "train_joint")
-    settings = COMMANDS[names.get(config.stem, f"train_{config.stem}")]
+    kind = "joint" if config.parent.name == "joint" else config.stem
+    settings = COMMANDS[names.get(kind, f"train_{kind}")]
     needed = {name: "x" for name, field in settings.model_fields.items() if field.is_required()}
     assert settings.load(config, **needed).model_fields_set > set(needed)
 

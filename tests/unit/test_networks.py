@@ -1,6 +1,7 @@
 import copy
 import json
 import shutil
+from collections import Counter
 
 import cv2
 import numpy as np
@@ -9,6 +10,7 @@ import safetensors.numpy
 import torch
 
 from skinray.errors import UsageError
+from skinray.imaging.masks import mask_png
 from skinray.models.folder import SEGMENTER_FILE, check_free, find_model
 from skinray.models.seen import NOTHING_SEEN, remember, was_seen
 from skinray.networks.cpu_layers import speed_up_layers
@@ -99,6 +101,26 @@ def test_a_frozen_front_keeps_its_weights_and_statistics(tmp_path):
     assert kept == [name for name in before if name.removeprefix("encoder.").startswith(front)]
 
 
+def test_a_mixed_sample_holds_both_photos_truths_in_the_same_shares(tmp_path):
+    """The first photo is all lesion and the second has none, so the mask shows the shares."""
+    spec = JointSpec(**TINY, atrous_rates=(2, 3, 4), classes=("a", "b"))
+    full, empty = (mask_png(np.full((96, 128), value)) for value in (True, False))
+    files = {0: (photo(0), full, "a"), 1: (photo(1), empty, "b"), 2: (photo(2), b"", "b")}
+    pack, examples = packed(tmp_path, files)
+    table = example_table([examples], [1], spec.classes)
+    task = LesionTask(spec, False, pack, table, table, consistency=1, mixup=0.5)
+    kinds = Counter()
+    for seed in range(100):
+        first, second = task.sample(0, np.random.default_rng(seed))
+        _, outline, labels, _, (has_mask, has_label, has_teacher) = first
+        assert labels.tolist() == second[2].tolist() and labels.sum() == pytest.approx(1)
+        assert outline[24, 32] == pytest.approx(255 * labels[0], abs=1)
+        assert has_label and not has_teacher
+        kinds[bool(labels[1]), bool(has_mask)] += 1
+    assert set(kinds) == {(False, True), (True, True), (True, False)}
+    assert 55 < kinds[False, True] < 85  # half are left alone, and some meet themselves
+
+
 def test_an_epoch_is_judged_by_its_ranking_and_not_by_its_boldness(tmp_path):
     spec = JointSpec(**TINY, atrous_rates=(2, 3, 4), classes=("a", "b"))
     pack, examples = packed(tmp_path, {n: (photo(n), b"", c) for n, c in enumerate([*"aabb", ""])})
@@ -114,7 +136,7 @@ def test_fine_tuning_keeps_what_the_parent_knows_of_a_class(store):
     spec = parent.spec.network.model_copy(update={"classes": ("melanoma", "nevus", "wart")})
     child = build_network(spec)
     inherit(child, *inheritance(parent, spec))
-    pixels = torch.tensor(cv2.resize(lesion()[0], (256, 192)))[None]
+    pixels = torch.tensor(cv2.resize(lesion()[0], (spec.width, spec.height)))[None]
     old = load_network(parent.spec.network, parent.weights("network"))(pixels)[2][0]
     torch.testing.assert_close(
         child.eval()(pixels)[2][0], torch.stack([old[4], old[5], old.mean()])

@@ -13,7 +13,7 @@ from skinray.settings.base import CommandSettings
 from skinray.storage.location import LocalPath
 from skinray.storage.mask_files import mask_name
 from skinray.storage.results import Results, read_results
-from skinray.storage.run_folder import RunFolder
+from skinray.storage.run_folder import RunFolder, state_of
 from skinray.storage.schema import result_schema
 from skinray.storage.store import Store
 from skinray.storage.tables import csv_bytes
@@ -62,9 +62,9 @@ def test_the_state_follows_the_rows_and_not_their_size_or_place(tmp_path):
     for day in (1, 2):
         row = {"path": "a", "scored_at": datetime(2020, 1, day, tzinfo=UTC)}
         Results(run.results).commit(pa.Table.from_pylist([row], result_schema(())))
-        states.add(run.state())
+        states.add(state := state_of(run.read(["path", "scored_at"])))
     copy = RunFolder(LocalPath(str(shutil.copytree(tmp_path / "run", tmp_path / "copy"))))
-    assert len(states) == 2 and copy.state() == run.state()
+    assert len(states) == 2 and state_of(copy.read(["path", "scored_at"])) == state
 
 
 def test_of_two_writers_in_a_bucket_the_slower_stops(bucket):
