@@ -13,6 +13,7 @@ _MOST_AXES = 256
 _RIDGE = 0.001  # of the mean variance
 _USUAL_SHARE, _ROOM = 0.95, 1.3  # the limit lies this far past the distance that so many keep
 _APPEARANCE_POWER = 0.5
+_SMALLEST_SET = 200  # in fewer photos, a few odd ones would set the limit
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,17 @@ class Familiarity:
     arrays: Arrays
 
     @classmethod
-    def fit(cls, features: np.ndarray, appearance: np.ndarray, groups: np.ndarray) -> "Familiarity":
-        """The limits come from photos of lesions that the fit had not seen."""
+    def fit(
+        cls,
+        features: np.ndarray,
+        appearance: np.ndarray,
+        groups: np.ndarray,
+        sets: np.ndarray | None = None,
+    ) -> "Familiarity":
+        """The limits come from photos of lesions that the fit had not seen.
+
+        They leave room for the most varied of the data `sets`, which a larger one would outvote.
+        """
         rows = np.random.default_rng(0).permutation(len(features))[:MOST_PHOTOS]
         spaces = {"features": _directions(features[rows]), "appearance": appearance[rows]}
         folds = grouped_folds(np.zeros(len(rows), int), groups[rows], 5, 0)
@@ -35,7 +45,9 @@ class Familiarity:
             for name, x in spaces.items()
         }
         of_both = held_out["features"] * held_out["appearance"] ** _APPEARANCE_POWER
-        usual = np.quantile([of_both, held_out["appearance"]], _USUAL_SHARE, axis=1)
+        order = rows[np.concatenate([held for _, held in folds])]
+        of_set = np.zeros(len(rows)) if sets is None else sets[order]
+        usual = _usual(np.column_stack([of_both, held_out["appearance"]]), of_set)
         arrays = {
             f"{name}.{key}": array.astype(np.float32)
             for name, x in spaces.items()
@@ -60,6 +72,12 @@ class Familiarity:
 
     def _part(self, name: str) -> Arrays:
         return {k.partition(".")[2]: v for k, v in self.arrays.items() if k.startswith(f"{name}.")}
+
+
+def _usual(distances: np.ndarray, sets: np.ndarray) -> np.ndarray:
+    each = (distances[sets == name] for name in np.unique(sets))
+    large = [own for own in each if len(own) >= _SMALLEST_SET]
+    return np.max([np.quantile(own, _USUAL_SHARE, axis=0) for own in (distances, *large)], axis=0)
 
 
 def _directions(features: np.ndarray) -> np.ndarray:

@@ -36,7 +36,10 @@ def add_diagnosis(
     examples = held_out + [trained[row] for row in drawn]
     features, scores = _outputs(runtime, spec, data.pack, examples)
     groups = np.array([data.groups.get(e.sha256, e.sha256) for e in examples])
-    familiarity = Familiarity.fit(features, np.array([e.appearance for e in examples]), groups)
+    set_of = {e.sha256: n for n, own in enumerate(data.training + data.validation) for e in own}
+    sets = np.array([set_of[e.sha256] for e in examples])
+    looks = np.array([e.appearance for e in examples])
+    familiarity = Familiarity.fit(features, looks, groups, sets)
 
     scores, groups = scores[: len(held_out)], groups[: len(held_out)]
     truth = np.array([data.classes.index(example.label) for example in held_out])

@@ -88,3 +88,20 @@ def test_familiarity_accepts_new_photos_of_its_own_kind_only(rows, length):
     assert np.mean(fitted.strangeness(features, appearance) > 1) < 0.01
     assert (fitted.strangeness(rng.normal(size=features.shape), appearance) > 1).all()
     assert (fitted.strangeness(None, appearance + 4) > 1).all()
+
+
+@pytest.mark.parametrize(("varied", "accepted"), [(200, True), (20, False)])
+def test_a_small_and_varied_data_set_is_not_outvoted_unless_it_is_tiny(varied, accepted):
+    rng = np.random.default_rng(0)
+
+    def draw(spreads):
+        features, appearance = (
+            spreads[:, None] * rng.normal(size=(len(spreads), n)) for n in (64, 11)
+        )
+        return 20 + features, appearance
+
+    sets = np.arange(4000) < varied
+    fitted = Familiarity.fit(*draw(np.where(sets, 2, 1)), np.arange(4000), sets)
+    lost = np.mean(fitted.strangeness(*draw(np.full(500, 2))) > 1)
+    assert lost < 0.01 if accepted else lost > 0.5
+    assert (fitted.strangeness(*draw(np.full(50, 5))) > 1).all()
