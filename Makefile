@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+CHECKS := test-cluster test-laptop test-networks test-unit lint
 
-.PHONY: install demo bench test test-all lint test-scoring test-rest
+.PHONY: install demo bench test test-all $(CHECKS)
 
 install: .venv/installed
 
@@ -20,9 +21,9 @@ bench: install
 	$(if $(SKINRAY_DATA),,$(error Set SKINRAY_DATA to the folder of real data: docs/performance.md))
 	$(BIN)/python -m benchmarks.suite $(SECTIONS)
 
-# Side by side, since both spend much of their time waiting for one process to start.
+# Two at a time and the longest first, since each spends much of its time waiting for one process.
 test: install
-	$(MAKE) --jobs 2 --output-sync --no-print-directory test-scoring lint test-rest
+	$(MAKE) --jobs 2 --output-sync --no-print-directory $(CHECKS)
 
 test-all: lint
 	$(BIN)/pytest
@@ -33,10 +34,16 @@ lint: install
 	$(BIN)/mypy
 
 NETWORK_TESTS := tests/cluster/test_networks_that_diagnose.py
+QUICK := $(BIN)/pytest -m 'not slow'
 
-test-scoring: install
-	$(BIN)/pytest -m 'not slow' tests/cluster --ignore $(NETWORK_TESTS)
+test-cluster: install
+	$(QUICK) tests/cluster --ignore $(NETWORK_TESTS)
 
-test-rest: install
-	$(BIN)/pytest -m 'not slow' tests/unit tests/test_*.py
-	$(BIN)/pytest -m 'not slow' $(NETWORK_TESTS)
+test-laptop: install
+	$(QUICK) tests/test_*.py
+
+test-networks: install
+	$(QUICK) $(NETWORK_TESTS)
+
+test-unit: install
+	$(QUICK) tests/unit

@@ -23,6 +23,13 @@ def store():
     return Store.of(CommandSettings())
 
 
+@pytest.fixture
+def no_cluster(monkeypatch, tmp_path_factory):
+    """As on a laptop, where a few photos are scored without Ray."""
+    monkeypatch.delenv("RAY_ADDRESS")
+    monkeypatch.setenv("RAY_TMPDIR", str(tmp_path_factory.mktemp("r")))
+
+
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory):
     from tests.support.models import save_tiny_model

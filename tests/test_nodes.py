@@ -14,6 +14,8 @@ from tests.support.processes import (
     with_own_mounts,
 )
 
+ACTOR = "FusedStages)).submit"
+
 
 def test_a_node_that_joins_is_used_and_its_death_loses_nothing(tmp_path, tiny_model):
     files = photos(400, b"HOLD")
@@ -21,9 +23,9 @@ def test_a_node_that_joins_is_used_and_its_death_loses_nothing(tmp_path, tiny_mo
     with ray_cluster(cpus=1) as cluster:
         (cluster.folder / "hold").touch()  # Ray Data looks for new nodes every 20 s
         job = start("score", source, run, "--model", tiny_model, env=cluster.client_env)
-        wait_for(lambda: descendants(cluster.head, "FusedStages)).submit"))
+        wait_for(lambda: descendants(cluster.head, ACTOR), pause=0.5)
         node = cluster.add_node()
-        wait_for(lambda: descendants(node, "FusedStages)).submit") or job.poll() is not None)
+        wait_for(lambda: descendants(node, ACTOR) or job.poll() is not None, pause=0.5)
         assert job.poll() is None, "the job ended without the new node"
         kill_tree(node)
         (cluster.folder / "hold").unlink()

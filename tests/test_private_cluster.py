@@ -3,7 +3,6 @@
 import ipaddress
 import os
 import signal
-import time
 from contextlib import contextmanager, suppress
 
 import psutil
@@ -50,11 +49,10 @@ def interrupted(arguments, until, home):
                 sockets = process.net_connections()
                 addresses.update(a for s in sockets for a in (s.laddr, s.raddr) if a)
         assert job.poll() is None, job.stderr.read()
-        time.sleep(0.5)
         return until()
 
     try:
-        wait_for(watch)
+        wait_for(watch, pause=0.5)
         yield job
     finally:
         with suppress(ProcessLookupError):

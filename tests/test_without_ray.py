@@ -25,11 +25,7 @@ from tests.support.processes import (
     wait_for,
 )
 
-
-@pytest.fixture(autouse=True)
-def no_cluster(monkeypatch, tmp_path_factory):
-    monkeypatch.delenv("RAY_ADDRESS")
-    monkeypatch.setenv("RAY_TMPDIR", str(tmp_path_factory.mktemp("r")))
+pytestmark = pytest.mark.usefixtures("no_cluster")
 
 
 def ray_was_started():

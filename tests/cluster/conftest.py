@@ -13,8 +13,9 @@ QUICK_SEARCH = {"folds": 2, "agents": 4, "iterations": 5, "max_features": 40}
 
 
 @pytest.fixture(scope="package", autouse=True)
-def cluster():
-    with ray_cluster(cpus=2, jobs=True) as started, patch.dict(os.environ, started.client_env):
+def cluster(request):
+    jobs = any("test_jobs" in test.nodeid for test in request.session.items)  # slow to start
+    with ray_cluster(cpus=2, jobs=jobs) as started, patch.dict(os.environ, started.client_env):
         yield started
 
 

@@ -7,6 +7,7 @@ from skinray import UsageError
 from tests.support.files import photo, write, zipped
 
 
+@pytest.mark.slow
 def test_the_leaky_protocol_is_marked_and_finds_copies(tmp_path):
     """The two folders hold the same kinds of lesion, so only a leak can tell them apart."""
     files = {f"set/{('melanoma', 'naevus')[n % 2]}/{n}.jpg": photo(n) for n in range(12)}

@@ -69,6 +69,7 @@ def test_an_outage_is_waited_out_or_stops_the_job_and_blames_no_image(bucket, ti
     assert set(rows) == set(files) and not any(row["error"] for row in rows.values())
 
 
+@pytest.mark.slow
 def test_two_jobs_on_one_run_double_no_row(bucket, tiny_model):
     source, run = bucket.write("in", photos(1)), f"{bucket.url}/run"
     skinray.score(source, run, model=tiny_model)

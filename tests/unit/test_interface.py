@@ -2,6 +2,7 @@ import ast
 
 import pytest
 
+import skinray
 from skinray.api import COMMANDS
 from skinray.errors import UsageError
 from skinray.settings.scoring import ScoreSettings
@@ -61,9 +62,6 @@ def test_the_configs_load(config):
         (["score", "a", "run", "--model", "deeplab"], "deeplab-densenet"),
         (["score", "gs://a", "run"], "s3://"),
         (["extract-features", "a", "run", "--precision=int8", "--device=gpu"], "CPUs only"),
-        (["train", "joint", "a", "m", "--from=joint", "--freeze-stride=3"], "one of 2, 4, 8"),
-        (["train", "joint", "a", "m", "--from=fuzzy-yolo", "--blend=0.5"], "a joint network"),
-        (["train", "segmenter", "a", "m", "--masks=b", "--encoder=resnet1"], "Did you mean"),
         (["evaluate", "nowhere", "--labels", "t.csv"], "is no run"),
     ],
 )
@@ -71,6 +69,20 @@ def test_a_mistake_is_one_line_and_exit_2(tmp_path, arguments, said):
     done = command(*arguments, cwd=tmp_path)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
     assert said in done.stderr and not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("train", "options", "said"),
+    [
+        (skinray.train_joint, {"from_": "joint", "freeze_stride": 3}, "one of 2, 4, 8"),
+        (skinray.train_joint, {"from_": "fuzzy-yolo", "blend": 0.5}, "a joint network"),
+        (skinray.train_segmenter, {"masks": "b", "encoder": "resnet1"}, "Did you mean"),
+    ],
+)
+def test_a_wrong_network_is_refused_before_anything_is_written(tmp_path, train, options, said):
+    with pytest.raises(UsageError, match=said) as refusal:
+        train("a", tmp_path / "model", **options)
+    assert "\n" not in str(refusal.value) and not list(tmp_path.iterdir())
 
 
 def test_imports_point_down_and_only_one_room_knows_ray():

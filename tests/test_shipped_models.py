@@ -25,7 +25,7 @@ ISIC_2018 = "isic2018/ISIC2018_Task3_Validation_Input.zip"
 ISIC_2018_LABELS = "isic2018/ISIC2018_Task3_Validation_GroundTruth.csv"
 
 
-def test_the_default_model_on_the_isic_2018_validation_photos(data, tmp_path):
+def test_the_default_model_on_the_isic_2018_validation_photos(data, tmp_path, no_cluster):
     assert skinray.score(data / ISIC_2018, tmp_path, save_masks=True)["withheld"] <= 1
     rows = rows_of(tmp_path)
     assert [Image.open(file).size for file in tmp_path.rglob("*.png")] == [(600, 450)] * 193
@@ -34,18 +34,18 @@ def test_the_default_model_on_the_isic_2018_validation_photos(data, tmp_path):
     assert figures["diagnoses"] == 193 and figures["balanced_accuracy"] > 0.7
 
 
-def test_the_default_model_gives_no_label_to_what_is_not_skin(tmp_path):
+def test_the_default_model_gives_no_label_to_what_is_not_skin(tmp_path, no_cluster):
     summary = skinray.score(write(tmp_path / "in", not_skin()), tmp_path / "run")
     assert summary["withheld"] >= 0.95 * summary["images"] > 40
 
 
-def test_the_detector_on_the_isic_2018_validation_photos(data, tmp_path):
+def test_the_detector_on_the_isic_2018_validation_photos(data, tmp_path, no_cluster):
     skinray.score(data / ISIC_2018, tmp_path, model="fuzzy-yolo")
     assert np.mean([row["box_count"] > 0 for row in rows_of(tmp_path).values()]) > 0.95
     assert skinray.evaluate(tmp_path, labels=data / ISIC_2018_LABELS)["melanoma_auc"] > 0.85
 
 
-def test_the_first_papers_model_on_the_isic_2018_validation_photos(data, tmp_path):
+def test_the_first_papers_model_on_the_isic_2018_validation_photos(data, tmp_path, no_cluster):
     source = data / ISIC_2018
     skinray.score(source, tmp_path, model="deeplab-densenet")
     rows = rows_of(tmp_path)
@@ -62,8 +62,9 @@ def test_the_first_papers_model_on_the_isic_2018_validation_photos(data, tmp_pat
         assert np.linalg.norm(rows[path]["features"] - expected) < 1e-3 * np.linalg.norm(expected)
 
 
-def test_the_isic_2017_test_masks(data, tmp_path):
-    skinray.score(data / "isic2017/ISIC-2017_Test_v2_Data.zip", tmp_path)
+def test_the_default_model_on_the_isic_2017_test_photos(data, tmp_path):
+    summary = skinray.score(data / "isic2017/ISIC-2017_Test_v2_Data.zip", tmp_path)
+    assert summary["withheld"] < 0.01 * summary["images"]
     figures = skinray.evaluate(
         tmp_path, masks=data / "isic2017/ISIC-2017_Test_v2_Part1_GroundTruth.zip"
     )
