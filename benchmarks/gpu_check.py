@@ -1,9 +1,9 @@
 """Check the GPU runtime against eager float32, and time it beside two eager loops.
 
-python -m benchmarks.gpu_check [--cpu] [--batch 64] [--batches 20]
+python -m benchmarks.gpu_check [--cpu] [--backbone] [--batch 64] [--batches 50]
 
-It needs no Ray, no download and no data. `--cpu` only tries the script out. It ends with 1 if the
-runtime is outside the tolerances of docs/scoring.md.
+It needs no Ray and no data. `--backbone` adds DenseNet-201, which is a download. `--cpu` only tries
+the script out. It ends with 1 if the runtime is outside the tolerances of docs/scoring.md.
 """
 
 import argparse
@@ -22,7 +22,10 @@ from skinray.settings.base import CommandSettings
 from skinray.storage.store import Store
 
 NETWORKS = (("joint", "network"), ("fuzzy-yolo", "network"), ("deeplab-densenet", "segmenter"))
+BACKBONE = ("deeplab-densenet", "backbone")
 TOLERANCES = {"float32": 1e-3, "float16": 5e-2}
+# In turn: a batch must not depend on the size or content of an earlier one, or change its outputs.
+ROWS = (slice(1, 3), slice(None), slice(-3, None))
 
 
 def eager(spec, weights, device, half):
@@ -64,7 +67,12 @@ def check(spec, weights, pixels, device, batches):
     print("  eager float32: {:.0f} images/s; eager float16: {:.0f}".format(*peers))
     for precision, tolerance in TOLERANCES.items():
         runtime = TorchRuntime(spec, weights, device == "cuda", precision)
-        error, speed = worst_error(runtime(pixels), expected), rate(runtime, pixels, batches)
+        found = [runtime(pixels[rows]) for rows in ROWS]
+        errors = [
+            worst_error(own, [e[rows] for e in expected])
+            for own, rows in zip(found, ROWS, strict=True)
+        ]
+        error, speed = np.max(errors), rate(runtime, pixels, batches)
         passed &= bool(error <= tolerance)
         print(
             f"  skinray {precision}: {speed:.0f} images/s, {speed / max(peers):.2f}x the faster; "
@@ -76,8 +84,9 @@ def check(spec, weights, pixels, device, batches):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--cpu", action="store_true")
+    parser.add_argument("--backbone", action="store_true")
     parser.add_argument("--batch", type=int, default=64)
-    parser.add_argument("--batches", type=int, default=20)
+    parser.add_argument("--batches", type=int, default=50)
     options = parser.parse_args()
     if not (options.cpu or torch.cuda.is_available()):
         sys.exit("torch finds no GPU. Add --cpu to try the script without one")
@@ -85,7 +94,7 @@ def main():
     print("On", "the CPU" if options.cpu else torch.cuda.get_device_name())
     photos = [mottle(draw_lesion(n, KINDS[n % 3])[0], n) for n in range(options.batch)]
     results = []
-    for name, role in NETWORKS:
+    for name, role in (*NETWORKS, BACKBONE) if options.backbone else NETWORKS:
         print(f"{name}, its {role}")
         model = find_model(Store.of(CommandSettings()), name)
         spec = model.spec.parts[role]

@@ -60,5 +60,12 @@ class Joint(nn.Module):
         enlarged = F.interpolate(self.narrow(coarse), size=middle.shape[2:])
         decoded = self.decoder([None, None, fine, torch.cat([middle, enlarged], 1)])
         mask = F.interpolate(self.to_mask(decoded).float(), size=pixels.shape[1:3], mode="bilinear")
+        return mask[:, 0], coarse.mean((2, 3)), self._head(coarse)
+
+    def scores(self, pixels: Tensor) -> Tensor:
+        """The last output alone, without the decoder's work."""
+        return self._head(self.encoder(pixels)[-1])
+
+    def _head(self, coarse: Tensor) -> Tensor:
         pooled = F.dropout(self.widen(coarse).mean((2, 3)), 2 * _DROPOUT, self.training)
-        return mask[:, 0], coarse.mean((2, 3)), self.to_scores(pooled)
+        return self.to_scores(pooled)

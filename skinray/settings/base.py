@@ -33,6 +33,12 @@ def items(value: object) -> object:
     return [item.strip().lower() for item in value.split(",")] if isinstance(value, str) else value
 
 
+def _paths(value: object) -> object:
+    if isinstance(value, str | os.PathLike):
+        return [path.strip() for path in os.fspath(value).split(",")]
+    return value
+
+
 def _pairs(value: object) -> object:
     if isinstance(value, str):
         pairs = [item.split("=") for item in value.split(",")]
@@ -47,6 +53,7 @@ def _pairs(value: object) -> object:
 ClassMap = Annotated[dict[str, str], BeforeValidator(_pairs)]
 Prevalence = Annotated[dict[str, PositiveFloat], BeforeValidator(_pairs)]
 Names = Annotated[tuple[str, ...], BeforeValidator(items)]
+Places = Annotated[tuple[Where, ...], BeforeValidator(_paths)]
 
 
 class Strict(BaseModel):

@@ -17,6 +17,7 @@ from skinray.settings.base import (
     HardwareSettings,
     LabelledSettings,
     Names,
+    Places,
     Prevalence,
     Where,
     items,
@@ -130,8 +131,8 @@ class TrainJointSettings(NetworkSettings, DiagnosingSettings):
     """Lay another photo over this share of the samples, and mix their labels and masks alike"""
     blend: Annotated[float, Field(ge=0, lt=1)] = 0
     """At the end, move the weights this share of the way back to those of --from"""
-    teacher: Where | None = None
-    """A run of `extract-features` on the same photos, whose features give soft labels"""
+    teachers: Places = ()
+    """Larger joint models, parted by commas, whose diagnosis of each view it learns to match"""
 
 
 class TrainClassifierSettings(DiagnosingSettings):

@@ -34,7 +34,6 @@ class Example(NamedTuple):
     place: Place
     label: str = ""
     appearance: tuple[float, ...] = ()
-    teacher: tuple[float, ...] = ()  # a teacher's logits
 
 
 @dataclass(frozen=True)
@@ -102,7 +101,6 @@ def example_table(
         {
             "place": [example.place for example in examples],
             "label": [classes.index(e.label) if e.label else NO_LABEL for e in examples],
-            "teacher": pa.array([example.teacher for example in examples], pa.list_(pa.float32())),
             "weight": np.concatenate(weights),
         }
     )
@@ -111,5 +109,5 @@ def example_table(
 def fingerprint(examples: Sequence[Example]) -> str:
     digest = hashlib.sha256()
     for e in examples:
-        digest.update(repr((e.sha256, e.label, e.place.mask_checksum, bool(e.teacher))).encode())
+        digest.update(repr((e.sha256, e.label, e.place.mask_checksum)).encode())
     return digest.hexdigest()

@@ -1,7 +1,6 @@
 """The task of every network here: to give, of a lesion, whichever of mask, box and class it can."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -16,20 +15,20 @@ from skinray.imaging.resize import resize_mask, resize_photo
 from skinray.metrics.diagnosis import auc
 from skinray.metrics.masks import count_pixels, per_image
 from skinray.networks.encoders import Pyramid
-from skinray.networks.modules import build_network, inherit
-from skinray.networks.specs import DetectorSpec, TrainedSpec
+from skinray.networks.modules import build_network, inherit, load_network
+from skinray.networks.specs import DetectorSpec, JointSpec, TrainedSpec
 from skinray.networks.yolo import places
 from skinray.storage.decode import decode_mask, decode_photo
 from skinray.training import losses
 from skinray.training.augment import augment, mix
 from skinray.training.examples import NO_LABEL
-from skinray.training.loop import Predict
+from skinray.training.loop import Predict, mixed_precision
 from skinray.training.pack import Pack, Place
 
-_TEACHER_SHARE = 0.3  # of the loss on the diagnosis
+_TEACHERS_SHARE = 0.8  # of the loss on the diagnosis
 
 
-@dataclass(frozen=True)
+@dataclass
 class LesionTask:
     spec: TrainedSpec
     pretrained: bool
@@ -40,6 +39,7 @@ class LesionTask:
     freeze_stride: int = 0
     consistency: float = 0
     mixup: float = 0
+    teachers: tuple[tuple[JointSpec, bytes], ...] = ()
 
     def build(self) -> nn.Module:
         network = build_network(self.spec, self.pretrained and not self.parent)
@@ -49,6 +49,15 @@ class LesionTask:
             assert isinstance(network.encoder, Pyramid)
             network.encoder.freeze(self.freeze_stride, self.spec.width, self.spec.height)
         return network
+
+    def settle(self, device: torch.device) -> None:
+        self.pack.fetch(Place(*place).file for place in self.training["place"].to_pylist())
+        drawn = np.bincount(self.training["label"].to_numpy() + 1, self.sampling_weights)[1:]
+        self._prior = torch.tensor(drawn / drawn.sum() if len(drawn) else [1.0]).float().to(device)
+        if isinstance(self.spec, DetectorSpec):
+            self._places = places(self.spec).to(device)
+        self._teachers = nn.ModuleList(load_network(*teacher) for teacher in self.teachers)
+        self._teachers.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     @property
     def sampling_weights(self) -> np.ndarray:
@@ -69,11 +78,9 @@ class LesionTask:
     def _views(self, index: int, rng: Generator) -> list[tuple[np.ndarray, ...]]:
         pixels, mask = self._unpack(self.training, index)
         levels = np.zeros(pixels.shape[:2], np.uint8) if mask is None else mask * np.uint8(255)
-        label, taught = (self.training[name][index].as_py() for name in ("label", "teacher"))
-        classes = (np.arange(len(self._prior)) == label).astype(np.float32)
-        teacher = np.array(taught or [0] * len(self._prior), np.float32)
-        known = mask is not None, label != NO_LABEL, bool(taught)
-        truth = classes, teacher, np.array(known)
+        label = self.training["label"][index].as_py()
+        classes = np.arange(max(1, len(getattr(self.spec, "classes", ())))) == label
+        truth = classes.astype(np.float32), np.array([mask is not None, label != NO_LABEL])
         views: list[tuple[np.ndarray, ...]] = []
         for _ in range(2 if self.consistency else 1):
             view, outline = augment(pixels, levels, self.spec.width, self.spec.height, rng)
@@ -82,14 +89,14 @@ class LesionTask:
             views.append((view, outline, *truth))
         return views
 
-    def loss(self, outputs: tuple[Tensor, ...], *targets: Tensor) -> Tensor:
+    def loss(self, outputs: tuple[Tensor, ...], pixels: Tensor, *targets: Tensor) -> Tensor:
         """A missing truth counts with zero, so that every worker has every gradient."""
-        outlines, labels, teacher, known = targets
-        has_outline, has_label, has_teacher = known.unbind(1)
+        outlines, labels, known = targets
+        has_outline, has_label = known.unbind(1)
         found = dict(zip(self.spec.outputs, outputs, strict=True))
-        prior = self._prior.to(labels.device)
+        prior = self._prior
         if isinstance(self.spec, DetectorSpec):
-            assigned = losses.assign(self._places.to(labels.device), outlines)
+            assigned = losses.assign(self._places, outlines)
             outline = losses.box_loss(found["candidates"], outlines, assigned)
             each = losses.logistic_class_loss(found["candidates"][..., 5:], labels[:, None], prior)
             diagnosis = (each * assigned).sum(1) / assigned.sum(1).clamp(min=1)
@@ -97,9 +104,11 @@ class LesionTask:
             return (outline * has_outline + diagnosis * has_label).mean()
         total = losses.mask_loss(found["mask"], outlines) * has_outline
         if (scores := found.get("scores")) is not None:
-            share = _TEACHER_SHARE * has_teacher
-            total = total + (1 - share) * has_label * losses.class_loss(scores, labels, prior)
-            total = total + share * losses.teacher_loss(scores, teacher, prior)
+            diagnosis = has_label * losses.class_loss(scores, labels, prior)
+            if self.teachers:
+                taught = losses.teacher_loss(scores, self._teachers_scores(pixels), prior)
+                diagnosis = diagnosis.lerp(taught, _TEACHERS_SHARE)
+            total = total + diagnosis
             if self.consistency:
                 total = total + self.consistency * losses.disagreement(scores)
         return total.mean()
@@ -130,16 +139,11 @@ class LesionTask:
             figures["mean_auc"] = float(np.mean([area for area in each if area is not None]))
         return figures
 
-    @cached_property
-    def _prior(self) -> Tensor:
-        """How often each class is drawn."""
-        drawn = np.bincount(self.training["label"].to_numpy() + 1, self.sampling_weights)[1:]
-        return torch.tensor(drawn / drawn.sum() if len(drawn) else [1.0], dtype=torch.float32)
-
-    @cached_property
-    def _places(self) -> Tensor:
-        assert isinstance(self.spec, DetectorSpec)
-        return places(self.spec)
+    @torch.no_grad()
+    def _teachers_scores(self, pixels: Tensor) -> Tensor:
+        with mixed_precision(pixels.device):
+            scores = [teacher.scores(pixels) for teacher in self._teachers]  # type: ignore[operator]
+        return torch.stack(scores).float().mean(0)
 
     def _unpack(self, table: pa.Table, index: int) -> tuple[np.ndarray, np.ndarray | None]:
         photo, mask = self.pack.read(Place(*table["place"][index].as_py()))

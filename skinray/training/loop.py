@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -16,6 +15,7 @@ from torch import Tensor, nn
 from skinray.errors import SkinrayError
 from skinray.networks.cpu_layers import speed_up_layers
 from skinray.networks.modules import weights_of
+from skinray.training.feed import Batches, feed
 
 Predict = Callable[[np.ndarray], list[np.ndarray]]
 State = dict[str, Any]
@@ -30,10 +30,13 @@ class Task(Protocol):
 
     def build(self) -> nn.Module: ...
 
+    def settle(self, device: torch.device) -> None:
+        """Get ready to sample and to judge on this worker, before its feed is forked."""
+
     def sample(self, index: int, rng: Generator) -> list[tuple[np.ndarray, ...]]:
         """Augmented views of one photo, each with its targets. They stay together in a batch."""
 
-    def loss(self, outputs: tuple[Tensor, ...], *targets: Tensor) -> Tensor: ...
+    def loss(self, outputs: tuple[Tensor, ...], pixels: Tensor, *targets: Tensor) -> Tensor: ...
 
     def score(self, indices: np.ndarray, predict: Predict) -> dict[str, np.ndarray]:
         """Arrays with a row for each of these validation photos."""
@@ -78,19 +81,23 @@ def train(task: Task, schedule: Schedule, worker: Worker, resumed: State | None)
         optimizer.load_state_dict(resumed["optimizer"])
         history, best = resumed["history"], resumed["best"]
     shared = nn.parallel.DistributedDataParallel(network) if worker.count > 1 else network
+    task.settle(worker.device)
+    slots, each = range(worker.rank, schedule.batch_size, worker.count), schedule.steps_per_epoch
+    own = Batches(task.sample, np.cumsum(task.sampling_weights), schedule.seed, slots)
+    remaining = range(len(history) * each, schedule.epochs * each)
+    batches = feed(own, remaining, worker.device, worker.threads)
 
     for epoch in range(len(history), schedule.epochs):
         torch.manual_seed(hash((schedule.seed, epoch, worker.rank)))
         _start_training(network)
         loss_sum = torch.zeros((), device=worker.device)
-        steps = range(epoch * schedule.steps_per_epoch, (epoch + 1) * schedule.steps_per_epoch)
-        for step, batch in _batches(task, schedule, worker, steps):
+        for step in range(epoch * each, (epoch + 1) * each):
             for group in optimizer.param_groups:
                 group["lr"] = _learning_rate(schedule, step)
-            loss_sum += _add_gradients(task, shared, batch, schedule.subdivisions)
+            loss_sum += _add_gradients(task, shared, next(batches), schedule.subdivisions)
             optimizer.step()
             optimizer.zero_grad()
-        mean_loss = _sum_over_workers(loss_sum, worker) / (len(steps) * worker.count)
+        mean_loss = _sum_over_workers(loss_sum, worker) / (each * worker.count)
         if not math.isfinite(mean_loss):
             raise SkinrayError("training diverged. Lower --learning-rate")
         figures = validate(task, network, worker)
@@ -120,42 +127,18 @@ def _add_gradients(task: Task, network: nn.Module, batch: list[Tensor], parts: i
     for part, tensors in enumerate(zip(*(t.tensor_split(parts) for t in batch), strict=True), 1):
         pixels, *targets = (tensor.flatten(0, 1) for tensor in tensors)
         with getattr(network, "no_sync", nullcontext)() if part < parts else nullcontext():
-            with _mixed_precision(pixels.device):
+            with mixed_precision(pixels.device):
                 outputs = network(pixels)
-            loss = task.loss(outputs, *targets) * (len(tensors[0]) / len(batch[0]))
+            loss = task.loss(outputs, pixels, *targets) * (len(tensors[0]) / len(batch[0]))
             loss.backward()
         total += loss.detach()
     return total
 
 
-def _batches(
-    task: Task, schedule: Schedule, worker: Worker, steps: range
-) -> Iterator[tuple[int, list[Tensor]]]:
-    """A step's photos follow from the seed and the step alone, for any number of workers.
-
-    The first two axes of each tensor are photos and views.
-    """
-    cumulative = np.cumsum(task.sampling_weights)
-
-    def sample(step: int, slot: int) -> list[np.ndarray]:
-        rng = np.random.default_rng([schedule.seed, step, slot])
-        views = task.sample(int(np.searchsorted(cumulative, rng.random() * cumulative[-1])), rng)
-        return list(map(np.stack, zip(*views, strict=True)))
-
-    slots = range(worker.rank, schedule.batch_size, worker.count)
-    with ThreadPoolExecutor(worker.threads) as pool:
-        coming = [pool.submit(sample, steps[0], slot) for slot in slots]
-        for step in steps:
-            samples = [future.result() for future in coming]
-            coming = [pool.submit(sample, step + 1, slot) for slot in slots if step + 1 in steps]
-            arrays = map(np.stack, zip(*samples, strict=True))
-            yield step, [torch.from_numpy(array).to(worker.device) for array in arrays]
-
-
 @torch.no_grad()
 def validate(task: Task, network: nn.Module, worker: Worker) -> dict[str, float]:
     def predict(pixels: np.ndarray) -> list[np.ndarray]:
-        with _mixed_precision(worker.device):
+        with mixed_precision(worker.device):
             outputs = network(torch.from_numpy(pixels).to(worker.device))
         return [output.float().cpu().numpy() for output in outputs]
 
@@ -187,7 +170,7 @@ def _optimizer(network: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
     ]
     if schedule.optimizer == "sgd":
         return torch.optim.SGD(groups, momentum=0.9)
-    return torch.optim.AdamW(groups, foreach=True)
+    return torch.optim.AdamW(groups, fused=True)
 
 
 def _learning_rate(schedule: Schedule, step: int) -> float:
@@ -198,7 +181,7 @@ def _learning_rate(schedule: Schedule, step: int) -> float:
     return schedule.learning_rate * warm_up * (1 + math.cos(math.pi * progress)) / 2
 
 
-def _mixed_precision(device: torch.device) -> torch.autocast:
+def mixed_precision(device: torch.device) -> torch.autocast:
     """bfloat16 only where the hardware has it: emulated, it is slower than float32."""
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)

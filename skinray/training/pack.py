@@ -4,6 +4,7 @@ import os
 import tempfile
 import threading
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import IO, NamedTuple
 
@@ -45,16 +46,22 @@ class Pack:
     folder: Location
     _copies: dict[int, IO[bytes]] = field(default_factory=dict)
 
+    def fetch(self, files: Iterable[int]) -> None:
+        """Copy files that are on S3, where a request for each sample would starve the network."""
+        if isinstance(self.folder, LocalPath):
+            return
+        for file in set(files) - set(self._copies):
+            copy = tempfile.TemporaryFile()  # noqa: SIM115  (goes with the pack)
+            copy.write((self.folder / str(file)).read())
+            copy.flush()
+            self._copies[file] = copy
+
     def read(self, place: Place) -> tuple[bytes, bytes]:
         """The photo and its mask."""
-        source, size = self.folder / str(place.file), place.photo_size + place.mask_size
-        if isinstance(source, LocalPath):
-            both = source.read(place.start, size)
-        else:  # a request for each sample would starve the network
-            if place.file not in self._copies:
-                copy = tempfile.TemporaryFile()  # noqa: SIM115  (goes with the pack)
-                copy.write(source.read())
-                copy.flush()
-                self._copies.setdefault(place.file, copy)
+        size = place.photo_size + place.mask_size
+        self.fetch([place.file])
+        if place.file in self._copies:
             both = os.pread(self._copies[place.file].fileno(), size, place.start)
+        else:
+            both = (self.folder / str(place.file)).read(place.start, size)
         return both[: place.photo_size], both[place.photo_size :]

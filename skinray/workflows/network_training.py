@@ -28,7 +28,7 @@ from skinray.training.pack import PackWriter
 from skinray.workflows.fine_tuning import blended, inheritance
 from skinray.workflows.network_diagnosis import add_diagnosis
 from skinray.workflows.new_diagnosis import NewDiagnosis
-from skinray.workflows.teacher import Teacher
+from skinray.workflows.teachers import find_teachers, teaching_networks
 from skinray.workflows.training_data import TrainingData, gather
 
 _FEWEST_SAMPLES = 512
@@ -42,14 +42,12 @@ def run_training(
     folder = Store.of(settings).output(settings.model)
     check_free(folder)
     steps = Preprocessing(remove_hair=bool(settings.remove_hair), equalise=bool(settings.equalise))
-    taught_by = isinstance(settings, TrainJointSettings) and settings.teacher
-    teacher = Teacher(Store.of(settings).at(taught_by)) if taught_by else None
+    teachers = find_teachers(settings) if isinstance(settings, TrainJointSettings) else {}
     _check_encoder(settings, settings.pretrained and not parent)
     with folder.locked():
         with _new_pack(folder / CHECKPOINTS / "photos") as pack:
             data = gather(settings, Packer(settings.width, settings.height, steps, pack))
-            job = _Training(settings, folder, steps, parent, teacher)
-            results = job.run(teacher.with_soft_labels(data) if teacher else data, design(data))
+            results = _Training(settings, folder, steps, parent, teachers).run(data, design(data))
         (folder / CHECKPOINTS).delete_folder()
     return {"model": str(folder), **results}
 
@@ -79,7 +77,7 @@ class _Training:
     folder: Location
     steps: Preprocessing
     parent: Model | None
-    teacher: Teacher | None
+    teachers: dict[str, Model]
 
     def run(self, data: TrainingData, spec: TrainedSpec) -> dict[str, Any]:
         """Save the model, and give its figures."""
@@ -95,11 +93,12 @@ class _Training:
             example_table(data.training, data.shares, data.classes),
             example_table(data.validation, [1] * len(data.validation), data.classes),
             inheritance(parent, spec) if parent else None,
+            teachers=teaching_networks(self.teachers, data.classes),
             **aids,
         )
         task.build()  # an encoder that does not fit this network is best found here
         schedule = _schedule(settings, data.counts["training"])
-        plan = asdict(schedule) | aids | ({"teacher": self.teacher.record} if self.teacher else {})
+        plan = asdict(schedule) | aids
         checkpoints = self._checkpoints(data, spec, plan)
         with connected():
             state = train_on_cluster(task, schedule, checkpoints, settings.device, settings.workers)
@@ -113,7 +112,14 @@ class _Training:
         results |= {name: best[name] for name in ("jaccard", "box_iou", "mean_auc") if name in best}
         record = {"credit": settings.credit, "schedule": plan, **results}
         record |= {"history": state["history"], "parent": parent and parent.training}
-        model = _model(spec, self.steps, weights, _seen(spec, data, parent), record)
+        teachers = list(self.teachers.values())
+        if teachers:
+            record["teachers"] = [
+                {"network": t.spec.parts["network"].model_dump(), "training": t.training}
+                for t in teachers
+            ]
+        seen = _seen(spec, data, [parent, *teachers] if parent else teachers)
+        model = _model(spec, self.steps, weights, seen, record)
         report = TrainingReport()
         report.add_epochs(state["history"])
         if diagnosis and data.classes:
@@ -124,7 +130,8 @@ class _Training:
 
     def _checkpoints(self, data: TrainingData, spec: TrainedSpec, plan: dict[str, Any]) -> Location:
         """Ray Train resumes any run of the same name, so the name stands for recipe and data."""
-        start = self.settings.pretrained, self.parent and self.parent.hash
+        taught_by = [teacher.hash for teacher in self.teachers.values()]
+        start = self.settings.pretrained, self.parent and self.parent.hash, taught_by
         photos = data.shares, data.counts, fingerprint(data.used)
         name = hashlib.sha256(repr((spec, self.steps, plan, start, photos)).encode())
         return self.folder / CHECKPOINTS / name.hexdigest()[:16]
@@ -136,14 +143,15 @@ def atrous_rates(settings: NetworkSettings) -> tuple[int, int, int]:
     return 2 * step, 3 * step, 4 * step
 
 
-def _seen(spec: TrainedSpec, data: TrainingData, parent: Model | None) -> bytes:
+def _seen(spec: TrainedSpec, data: TrainingData, sources: list[Model]) -> bytes:
+    """What the models that it learnt from had seen counts as seen."""
     seen, used = NOTHING_SEEN, data.used
     for part, output in (("segmenter", "mask"), ("encoder", "features")):
         if output in spec.outputs:
             seen = remember(seen, part, [e.path for e in used], [e.sha256 for e in used])
-            if parent:
+            for source in sources:
                 inherited = dict.fromkeys(("segmenter", "encoder"), part)
-                seen = carry_over(seen, parent.files[SEEN_FILE], inherited)
+                seen = carry_over(seen, source.files[SEEN_FILE], inherited)
     return seen
 
 

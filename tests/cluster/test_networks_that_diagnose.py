@@ -13,7 +13,6 @@ from skinray import UsageError
 from skinray.imaging.boxes import box_iou, box_of
 from skinray.imaging.synthetic import KINDS
 from tests.support.files import encode, lesion, mask, photo, rows_of, write
-from tests.support.models import SMALL_BACKBONE
 from tests.support.processes import command
 
 NAMES = dict(zip(KINDS, ("nevus", "melanoma", "vascular"), strict=True))
@@ -58,14 +57,13 @@ def test_a_joint_network_learns_from_masks_and_labels(tmp_path, joint, new_photo
 
 @pytest.mark.slow
 def test_a_clinic_fine_tunes_on_its_own_classes(tmp_path, joint, archive, new_photos):
-    skinray.extract_features(new_photos, tmp_path / "teacher", segmenter="fuzzy", **SMALL_BACKBONE)
     tuning = ["--from", joint["model"], "--labels", "folders", "--class-map", "vascular=nevus"]
     tuning += ["--epochs", 1, "--samples-per-epoch", 160, "--workers", 1, "--blend", 0.99]
-    tuning += ["--teacher", tmp_path / "teacher", "--consistency", 0.5, "--freeze-stride", 4]
+    tuning += ["--consistency", 0.5, "--freeze-stride", 4]
     tuning += ["--mixup", 0.5, "--learning-rate", 0.01]
     done = command("train", "joint", new_photos, tmp_path / "model", *tuning)
     assert done.returncode == 0 and "balanced accuracy" in done.stdout, done.stderr
-    assert "teacher knows 27 of" in done.stderr and "Training on 27 photos" in done.stderr
+    assert "Training on 27 photos" in done.stderr
     record = json.loads((tmp_path / "model/model.json").read_text())["training"]["network"]
     assert record["blend"] == 0.99 and record["mean_auc"] > 0.5 and "blended" in done.stdout
     old, new = (
@@ -82,6 +80,18 @@ def test_a_clinic_fine_tunes_on_its_own_classes(tmp_path, joint, archive, new_ph
     assert figures["jaccard"] > 0.6 and figures["seen_in_training"]["segmenter"]["photos"] == 60
     with pytest.raises(UsageError, match="new to the encoder"):
         skinray.train_classifier(tmp_path / "run", tmp_path / "c", labels=archive / "labels.csv")
+
+
+@pytest.mark.slow
+def test_a_student_has_seen_what_its_teacher_has(tmp_path, joint, archive, new_photos):
+    truth = {"masks": new_photos, "labels": "folders", "teachers": [joint["model"]]}
+    skinray.train_joint(new_photos, tmp_path / "model", **truth, **QUICK, decoder_channels=16)
+    record = json.loads((tmp_path / "model/model.json").read_text())["training"]["network"]
+    assert record["teachers"][0]["training"]["network"]["photos"] == joint["photos"]
+    skinray.score(archive / "photos", tmp_path / "run", model=tmp_path / "model")
+    figures = skinray.evaluate(tmp_path / "run", labels=archive / "labels.csv", class_map=NAMES)
+    assert figures["seen_in_training"]["encoder"]["photos"] == 60
+    assert figures["balanced_accuracy"] > 0.8
 
 
 def test_a_detector_places_its_box_in_the_photos_own_frame(tmp_path, archive, new_photos):

@@ -23,6 +23,7 @@ from skinray.settings.base import CommandSettings
 from skinray.storage.store import Store
 from skinray.training.augment import augment
 from skinray.training.examples import example_table
+from skinray.training.feed import Batches, feed
 from skinray.training.lesions import LesionTask
 from skinray.training.loop import Schedule, train
 from skinray.training.losses import disagreement, teacher_loss
@@ -63,10 +64,13 @@ def test_a_batch_in_parts_has_the_gradients_of_the_whole():
         def build(self):
             return torch.nn.Linear(3, 1)
 
+        def settle(self, device):
+            pass
+
         def sample(self, index, rng):
             return [(rng.random(3, np.float32), np.float32([index]))]
 
-        def loss(self, outputs, targets):
+        def loss(self, outputs, pixels, targets):
             return ((outputs.float() - targets) ** 2).mean()
 
         def score(self, indices, predict):
@@ -78,6 +82,14 @@ def test_a_batch_in_parts_has_the_gradients_of_the_whole():
     plans = (Schedule(1, 3, 14, "sgd", 0.01, 0, 0, subdivisions=parts) for parts in (1, 4))
     whole, parted = (next(train(Line(), plan, ONE_WORKER, None))["network"] for plan in plans)
     torch.testing.assert_close(whole, parted, rtol=0.02, atol=0)
+
+
+def test_batches_are_the_same_for_any_number_of_cores(tmp_path):
+    task = tiny_task(tmp_path)
+    batches = Batches(task.sample, np.cumsum(task.sampling_weights), 0, range(4))
+    alone, helped = (list(feed(batches, range(3, 9), ONE_WORKER.device, n)) for n in (1, 2))
+    assert len(alone) == 6 and not torch.equal(alone[0][0], alone[1][0])
+    torch.testing.assert_close(alone, helped, rtol=0, atol=0)
 
 
 def test_resumed_training_ends_as_unbroken_training_does(tmp_path):
@@ -112,10 +124,10 @@ def test_a_mixed_sample_holds_both_photos_truths_in_the_same_shares(tmp_path):
     kinds = Counter()
     for seed in range(100):
         first, second = task.sample(0, np.random.default_rng(seed))
-        _, outline, labels, _, (has_mask, has_label, has_teacher) = first
+        _, outline, labels, (has_mask, has_label) = first
         assert labels.tolist() == second[2].tolist() and labels.sum() == pytest.approx(1)
         assert outline[24, 32] == pytest.approx(255 * labels[0], abs=1)
-        assert has_label and not has_teacher
+        assert has_label
         kinds[bool(labels[1]), bool(has_mask)] += 1
     assert set(kinds) == {(False, True), (True, True), (True, False)}
     assert 55 < kinds[False, True] < 85  # half are left alone, and some meet themselves
