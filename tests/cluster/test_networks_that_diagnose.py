@@ -50,7 +50,9 @@ def test_a_joint_network_learns_from_masks_and_labels(tmp_path, joint, new_photo
     skinray.score(new_photos, tmp_path / "views", model=joint["model"], **options)
     plain, shifted = (rows_of(tmp_path / run).values() for run in ("run", "views"))
     assert np.mean([r["prob_nevus"] for r in shifted]) > 0.8
-    passed = [[row["passes_melanoma_threshold"] for row in rows] for rows in (plain, shifted)]
+    labelled = [[row for row in rows if row["label"]] for rows in (plain, shifted)]
+    assert len(labelled[0]) == len(labelled[1]) >= 29  # 60 photos give a rough strangeness limit
+    passed = [[row["passes_melanoma_threshold"] for row in rows] for rows in labelled]
     assert 0 < sum(passed[0]) < 20 and sum(passed[1]) == pytest.approx(sum(passed[0]), abs=4)
     assert skinray.evaluate(tmp_path / "views", masks=new_photos)["jaccard"] > 0.6
 
@@ -90,7 +92,7 @@ def test_a_student_has_seen_what_its_teacher_has(tmp_path, joint, archive, new_p
     assert record["teachers"][0]["training"]["network"]["photos"] == joint["photos"]
     skinray.score(archive / "photos", tmp_path / "run", model=tmp_path / "model")
     figures = skinray.evaluate(tmp_path / "run", labels=archive / "labels.csv", class_map=NAMES)
-    assert figures["seen_in_training"]["encoder"]["photos"] == 60
+    assert figures["seen_in_training"]["classifier"]["photos"] == 60
     assert figures["balanced_accuracy"] > 0.8
 
 
