@@ -1,4 +1,4 @@
-# One of the shipped joint network's two teachers (docs/training.md). It needs a GPU.
+# A teacher for student.yaml (docs/training.md). It needs a GPU.
 # Paths are relative to the folder that holds data/.
 labels: data/ham10000/HAM10000_metadata.csv
 split: standard

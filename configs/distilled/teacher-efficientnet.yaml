@@ -1,4 +1,4 @@
-# The shipped joint network, which learns from the two teachers (docs/training.md). It needs a GPU.
+# A teacher for student.yaml (docs/training.md). It needs a GPU.
 # Paths are relative to the folder that holds data/.
 labels: data/ham10000/HAM10000_metadata.csv
 split: standard
@@ -13,14 +13,15 @@ extra_data:
     labels: data/isic2017/ISIC-2017_Validation_Part3_GroundTruth.csv
     class_map: *isic2017
     part: val
+encoder: tf_efficientnetv2_s.in21k_ft_in1k
 mixup: 0.5
 consistency: 0.5
-epochs: 10
-samples_per_epoch: 96000
-batch_size: 96
-learning_rate: 0.002
-weight_decay: 0.05
-seed: 2
+epochs: 5
+samples_per_epoch: 26400
+batch_size: 48
+learning_rate: 0.0006
+weight_decay: 0.1
+seed: 1
 credit: >-
   HAM10000 (CC BY-NC 4.0; ViDIR Group, Medical University of Vienna; Tschandl, Rosendahl and
   Kittler 2018; masks: Tschandl et al. 2020) at 400x300, and ISIC 2017 (CC0; Codella, Gutman,
