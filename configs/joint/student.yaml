@@ -1,4 +1,4 @@
-# A network of joint's size. Give it the two teachers as --teachers (docs/training.md). It needs a GPU.
+# A network of the size of joint, for a GPU. Give it the two teachers (docs/training.md).
 # Paths are relative to the folder that holds data/.
 labels: data/ham10000/HAM10000_metadata.csv
 split: standard
